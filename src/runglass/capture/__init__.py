@@ -1,0 +1,1 @@
+"""Recording jobs that are not pipelines: commands, Python code and imported files."""

@@ -1,0 +1,1 @@
+"""The sample API and pipelines behind `runglass demo`."""

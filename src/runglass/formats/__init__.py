@@ -1,0 +1,1 @@
+"""Pure functions from recorded data to text, and back."""

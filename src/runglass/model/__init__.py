@@ -1,0 +1,1 @@
+"""Runs, steps, events, statuses, the filter language and errors. No I/O."""

@@ -1,0 +1,41 @@
+"""Errors meant for people. Each front end translates `RunglassError` once."""
+
+from collections.abc import Iterable
+
+
+class RunglassError(Exception):
+    """Something that was asked for could not be done."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message.rstrip('.')}. {self.hint}" if self.hint else self.message
+
+
+class InputError(RunglassError):
+    """Bad usage, or a bad file or value."""
+
+    exit_code = 2
+
+
+class NotFoundError(InputError):
+    """No such run, pipeline, payload or call."""
+
+
+class StoreError(RunglassError):
+    """The store could not be read or written."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str | None:
+    """A hint for a mistyped word: the nearest choice, else the list of choices."""
+    from difflib import get_close_matches
+
+    names = list(choices)
+    if nearest := get_close_matches(word.casefold(), names, n=1):
+        return f"Did you mean {nearest[0]}?"
+    return f"Choose from {', '.join(names)}." if 0 < len(names) <= 16 else None

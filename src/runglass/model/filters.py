@@ -1,0 +1,179 @@
+"""The filter language, shared by the filter bar and the command line.
+
+Terms are separated by spaces and must all hold. A term is a bare word, `key:a,b` (any of them)
+or `key!=a,b` (none of them). Double quotes keep spaces, commas and colons inside a value.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from runglass.model import times
+from runglass.model.errors import InputError, suggest
+from runglass.model.status import Kind, Status, Trigger
+
+MAX_TERMS = 100
+
+CHOICES: dict[str, tuple[str, ...]] = {
+    "status": tuple(Status),
+    "env": (),
+    "pipeline": (),
+    "group": (),
+    "kind": tuple(Kind),
+    "trigger": tuple(Trigger),
+    "is": ("unresolved", "resolved", "active", "retried"),
+    "since": (),
+    "until": (),
+    "id": (),
+}
+"""Each key, with its values where they are fixed."""
+
+_KEY_ALIASES = {"environment": "env", "name": "pipeline", "after": "since", "before": "until"}
+_VALUE_ALIASES = {"warning": "warnings", "fail": "failed", "ok": "success", "queued": "pending"}
+_TIME_EXAMPLES = ("1h", "today", "yesterday", "2d", "7d", "30d")
+_TOKEN = re.compile(r'(?:"[^"]*"?|,\s+(?![A-Za-z]+(?::|!?=))|[^\s"])+')
+_KEYED = re.compile(r"([A-Za-z]+)(!=|:|=)(.*)", re.DOTALL)
+_VALUE = re.compile(r'(?:"[^"]*"?|[^,"])+')
+
+
+@dataclass(slots=True, frozen=True)
+class Term:
+    key: str
+    values: tuple[str, ...]
+    negated: bool = False
+
+
+@dataclass(slots=True, frozen=True)
+class Filter:
+    words: tuple[str, ...] = ()
+    """Case-folded parts of a pipeline's name. A number also matches that run."""
+    terms: tuple[Term, ...] = ()
+    since: int | None = None
+    until: int | None = None
+    """Exclusive."""
+
+    def values(self, key: str) -> tuple[str, ...]:
+        """The values asked for under a key, for a picker to show."""
+        return tuple(
+            value
+            for term in self.terms
+            if term.key == key and not term.negated
+            for value in term.values
+        )
+
+
+def parse(
+    text: str, now: int | None = None, choices: Mapping[str, Sequence[str]] = CHOICES
+) -> Filter:
+    """Read a filter. A key without a value is ignored, since it is still being typed."""
+    tokens = _TOKEN.findall(text)
+    if len(tokens) + text.count(",") > MAX_TERMS:
+        raise InputError(f"A filter can hold at most {MAX_TERMS} words and values")
+    moment = times.now() if now is None else now
+    words: list[str] = []
+    terms: list[Term] = []
+    starts: list[int] = []
+    ends: list[int] = []
+    for token in tokens:
+        keyed = _KEYED.fullmatch(token)
+        if not keyed:
+            words.append(token.replace('"', "").casefold())
+            continue
+        key, negated = _canonical_key(keyed[1]), keyed[2] == "!="
+        if key not in choices:
+            raise InputError(f"There is no filter {keyed[1]!r}", suggest(key, choices))
+        values = [part.strip().replace('"', "") for part in _VALUE.findall(keyed[3])]
+        if not (values := [value for value in values if value]):
+            continue
+        if key not in ("since", "until"):
+            terms.append(Term(key, tuple(_checked(key, v, choices[key]) for v in values), negated))
+        elif negated or len(values) > 1:
+            raise InputError(f"{key} takes one time", f"Write it like {key}:2d.")
+        elif key == "since":
+            starts.append(_period(values[0], moment)[0])
+        else:
+            ends.append(_period(values[0], moment)[1])
+    return Filter(
+        tuple(filter(None, words)), tuple(terms), max(starts, default=None), min(ends, default=None)
+    )
+
+
+def with_values(text: str, key: str, values: Iterable[str]) -> str:
+    """`text` with its terms for `key` replaced, as a picker does. No values removes them."""
+    kept = [
+        token
+        for token in _TOKEN.findall(text)
+        if not ((keyed := _KEYED.fullmatch(token)) and _canonical_key(keyed[1]) == key)
+    ]
+    if spelled := ",".join(map(quote, values)):
+        kept.append(f"{key}:{spelled}")
+    return " ".join(kept)
+
+
+def quote(value: str) -> str:
+    return f'"{value}"' if re.search(r"[\s,:=]", value) else value
+
+
+def complete(
+    text: str, known: Mapping[str, Sequence[str]], choices: Mapping[str, Sequence[str]] = CHOICES
+) -> list[str]:
+    """Whole filters that finish the last word of `text`.
+
+    `known` holds the values in use for `pipeline`, `env` and `group`.
+    """
+    tokens = _TOKEN.findall(text)
+    if not tokens or not text.endswith(tokens[-1]):
+        return []
+    if keyed := _KEYED.fullmatch(tokens[-1]):
+        key, typed = _canonical_key(keyed[1]), keyed[3].rpartition(",")[2].lstrip()
+        examples = _TIME_EXAMPLES if key in ("since", "until") else ()
+        options = [quote(value) for value in choices.get(key) or known.get(key) or examples]
+    else:
+        typed = tokens[-1]
+        options = [*map(quote, known.get("pipeline", ())), *(f"{key}:" for key in choices)]
+    stem = text[: len(text) - len(typed)]
+    return [
+        stem + option
+        for option in options
+        if option.casefold().startswith(typed.casefold()) and option != typed
+    ]
+
+
+def _canonical_key(key: str) -> str:
+    return _KEY_ALIASES.get(key.lower(), key.lower())
+
+
+def _checked(key: str, value: str, allowed: Sequence[str]) -> str:
+    if key == "id" and not is_run_id(value):
+        raise InputError(f"{value!r} is not a run id")
+    if not allowed:
+        return value
+    for word in (value.lower(), _VALUE_ALIASES.get(value.lower())):
+        if word is not None and word in allowed:
+            return word
+    raise InputError(f"{value!r} is not a value of {key}", suggest(value, allowed))
+
+
+def is_run_id(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) <= 18
+
+
+def _period(text: str, now: int) -> tuple[int, int]:
+    """The start and end of what `text` names: a whole local day, or one moment."""
+    spelled = text.lower()
+    if spelled in ("today", "yesterday"):
+        return times.day_bounds(times.local_day(now) - timedelta(days=spelled == "yesterday"))
+    try:
+        if day := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", spelled):
+            return times.day_bounds(date(*map(int, day.groups())))
+        if re.match(r"\d{4}-", spelled):
+            moment = times.from_datetime(datetime.fromisoformat(text.upper()))
+        else:
+            moment = max(0, now - times.parse_duration(spelled))
+    except (ValueError, OverflowError, InputError):
+        raise InputError(
+            f"{text!r} is not a time",
+            "Write an age like 2d, a date like 2026-12-01, or a time like 2026-12-01T14:30.",
+        ) from None
+    return moment, moment

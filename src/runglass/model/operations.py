@@ -1,0 +1,54 @@
+"""What became of each item that was read from, or written to, the outside."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    WAITING = "waiting"
+    PROCESSED = "processed"
+    NEEDS_REVIEW = "needs_review"
+    FAILED = "failed"
+
+
+@dataclass(slots=True)
+class Operation:
+    time: int
+    step: int
+    item: str
+    """A short name for the item: its key, id or path."""
+    outcome: Outcome = Outcome.PROCESSED
+    error_type: str | None = None
+    detail: str | None = None
+    """Why it failed, waits or needs review."""
+    call: int | None = None
+    is_write: bool = False
+    n: int = 0
+    """From 1 within its run; the recorder sets it."""
+
+
+class WriteState(StrEnum):
+    INTENDED = "intended"
+    DONE = "done"
+    REJECTED = "rejected"
+    """Certainly not applied, so it may be sent again."""
+    UNKNOWN = "unknown"
+
+
+@dataclass(slots=True)
+class Write:
+    """A ledger entry: the last that is known about one write to an outside system."""
+
+    identity: str
+    step: str
+    item: str
+    state: WriteState
+    time: int
+    idempotent: bool = False
+    """Sending it twice does no harm, so an unknown outcome holds nothing up."""
+    call: int | None = None
+    payload: int | None = None
+    """The payload that it gave, which a retry passes on in place of sending it again."""
+    note: str | None = None
+    run: int = 0
+    """The run that last tried it; the store sets it."""

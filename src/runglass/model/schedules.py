@@ -1,0 +1,49 @@
+"""When cron expressions and retry schedules fall due."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from runglass.model.errors import InputError
+from runglass.model.times import from_datetime, to_datetime
+
+_NICKNAMES = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+
+
+def cron_slots(expression: str, timezone: str | None, after: int) -> Iterator[int]:
+    """The times at which `expression` fires, later than `after`. No zone means UTC."""
+    from zoneinfo import ZoneInfo
+
+    from cronsim import CronSim, CronSimError
+
+    start = to_datetime(after).astimezone(ZoneInfo(timezone or "UTC"))
+    try:
+        slots = CronSim(_NICKNAMES.get(expression.strip().lower(), expression), start)
+    except CronSimError as error:
+        raise InputError(
+            f"{expression!r} is not a cron expression: {str(error).lower()}",
+            "Write five fields, like */15 * * * *, or @daily.",
+        ) from None
+    # In the hour that repeats when clocks go back, a fixed time can come out as its first
+    # occurrence, which has already passed.
+    return (moment for slot in slots if (moment := from_datetime(slot)) > after)
+
+
+@dataclass(slots=True, frozen=True)
+class RetrySchedule:
+    attempts: int
+    every_ms: int | None = None
+    cron: str | None = None
+    timezone: str | None = None
+
+    def next_after(self, moment: int) -> int | None:
+        if self.cron:
+            return next(cron_slots(self.cron, self.timezone, moment), None)
+        return moment + (self.every_ms or 0)

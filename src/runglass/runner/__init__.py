@@ -1,0 +1,1 @@
+"""The queue's consumer: worker processes, triggers and retry timers."""

@@ -1,0 +1,1 @@
+"""The only SQL. Queries are plain functions, run by `Store.read` and `Store.write`."""
