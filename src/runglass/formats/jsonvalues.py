@@ -1,0 +1,115 @@
+"""JSON in and out, with every number keeping every digit."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import msgspec
+
+from runglass.model.errors import InputError
+
+BOM = b"\xef\xbb\xbf"
+
+_TOO_DEEP = "The JSON is nested too deeply"
+_NEGATIVE_ZERO = re.compile(rb"-0(?![\w.-])")
+
+
+class Number(float):
+    """A float that remembers how it was written. Arithmetic on it gives plain floats."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = float.__new__(cls, text)
+        number.text = text
+        return number
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        return type(self), (self.text,)
+
+
+def loads(data: bytes | str) -> Any:
+    """Whole numbers come as `int` and the rest as `Number`, as do NaN and Infinity."""
+    try:
+        if isinstance(data, str):
+            data = data.encode("utf-8", "surrogateescape")
+        data = data.removeprefix(BOM)
+        if not _NEGATIVE_ZERO.search(data):
+            try:
+                return _decoder.decode(data)
+            except (msgspec.DecodeError, UnicodeError):
+                pass
+        # Slower, but it takes -0, NaN, half an emoji and endless integers, and places its errors.
+        return _lenient_decoder.decode(data.decode())
+    except json.JSONDecodeError as error:
+        reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise syntax_error("JSON", reason, error.doc[: error.pos].encode()) from None
+    except UnicodeDecodeError as error:
+        raise syntax_error(
+            "JSON", "a byte that is not UTF-8", error.object[: error.start]
+        ) from None
+    except UnicodeEncodeError as error:
+        before = error.object[: error.start].encode(errors="replace")
+        raise syntax_error("JSON", "half of a character", before) from None
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+
+
+def dumps(value: Any) -> bytes:
+    """Compact UTF-8, with keys in their order."""
+    try:
+        try:
+            return _encoder.encode(value)
+        except (TypeError, UnicodeEncodeError):
+            return _encoder.encode(_simplified(value))
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except (TypeError, ValueError, msgspec.EncodeError) as error:
+        raise InputError(f"This cannot be written as JSON: {error}") from None
+
+
+def syntax_error(language: str, reason: str, before: bytes) -> InputError:
+    """`before` is all that comes before the fault."""
+    line = before.count(b"\n") + 1
+    column = len(before.rpartition(b"\n")[2].decode(errors="replace")) + 1
+    reason = reason[:1].lower() + reason[1:]
+    return InputError(f"Not valid {language} at line {line}, column {column}: {reason}")
+
+
+def _integer(text: str) -> int | Number:
+    try:
+        return Number(text) if text == "-0" else int(text)
+    except ValueError:  # more digits than Python converts
+        return Number(text)
+
+
+def _literal(value: Any) -> msgspec.Raw:
+    # Generators are left unread here, so that `_simplified` still finds all their values.
+    if isinstance(value, Number):
+        return msgspec.Raw(value.text)
+    raise TypeError(f"a value of type {type(value).__name__}")
+
+
+def _simplified(value: Any) -> Any:
+    if isinstance(value, str):
+        text = json.dumps(value, ensure_ascii=False)
+        return msgspec.Raw(text.encode("utf-8", "backslashreplace"))
+    if isinstance(value, Mapping):
+        return {_key(key): _simplified(member) for key, member in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, bytes | bytearray):
+        return [_simplified(member) for member in value]
+    return value
+
+
+def _key(key: Any) -> Any:
+    return dumps(key).decode() if key is None or isinstance(key, bool | Number) else key
+
+
+_decoder = msgspec.json.Decoder(float_hook=Number)
+_lenient_decoder = json.JSONDecoder(parse_float=Number, parse_int=_integer, parse_constant=Number)
+_encoder = msgspec.json.Encoder(enc_hook=_literal, decimal_format="number")
