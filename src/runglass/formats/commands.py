@@ -106,9 +106,12 @@ class Draft:
             # An unset variable in a pipe or a substitution stops only that part of the command.
             checks = " ".join(shell.word(Variable(name)) for name in variables)
             text = f": {checks} &&\n{text}"
+        if encoders := shell.encoder_functions(self._used):
+            # Without awk, an empty value would be sent.
+            text = f"awk 'BEGIN {{}}' &&\n{text}"
         repeats = ["Running this repeats a write."] if self.transaction.is_write else []
         notes = list(dict.fromkeys([*repeats, *self.notes, *self.transaction.notes]))
-        lines = [*map(shell.comment, notes), *shell.encoder_functions(self._used), text]
+        lines = [*map(shell.comment, notes), *encoders, text]
         return Command("\n".join(lines), notes, variables)
 
     def _masked(self, place: str, data: bytes) -> Masked:

@@ -1,6 +1,7 @@
 """Indent JSON without reading its values, so that none of them can change."""
 
 import re
+from contextlib import suppress
 
 import msgspec
 
@@ -12,7 +13,7 @@ MAX_DEPTH = 200
 _MAX_INDENT_BYTES = 2_000_000_000
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _CLOSERS = bytes.maketrans(b"[{", b"]}")
-_SCALAR_BYTES = b"0123456789+-.eEtruefalsn"
+_SCALAR_BYTES = b"0123456789+-.eEtruefalsnNIiy"
 _FAULT = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
 _STAND_IN = b"7e0918273645546372819"
 # What programs write and msgspec refuses, each with a valid spelling to wear meanwhile.
@@ -26,19 +27,20 @@ _DISGUISES = {
 
 def indent_json(data: bytes) -> bytes:
     """One document, or one on each line."""
-    _refuse_deep(data)
-    try:
-        return msgspec.json.format(data)
-    except msgspec.DecodeError as error:
-        if _STAND_IN in data:
-            raise _fault(error, data, 0, {}) from None
+    depth, unclosed = _nesting(data)
+    _refuse_deep(data, depth)
+    if not unclosed:
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.format(data)
+    if _STAND_IN in data:
+        return _indent_documents(data, b"", {})
     disguises = {odd: valid for odd, valid in _DISGUISES.items() if odd in data}
     for odd, valid in disguises.items():
         data = data.replace(odd, valid)
-    return _undisguised(_indent_documents(data, disguises), disguises)
+    return _undisguised(_indent_documents(data, unclosed, disguises), disguises)
 
 
-def _indent_documents(data: bytes, disguises: dict[bytes, bytes]) -> bytes:
+def _indent_documents(data: bytes, unclosed: bytes, disguises: dict[bytes, bytes]) -> bytes:
     end = len(data.rstrip())
     first_end = data.find(b"\n", len(data) - len(data.lstrip()), end)
     one_a_line = first_end > 0 and _is_whole(data[:first_end])
@@ -50,7 +52,7 @@ def _indent_documents(data: bytes, disguises: dict[bytes, bytes]) -> bytes:
             if document and not document.isspace():
                 indented.append(msgspec.json.format(document))
             offset += len(document) + 1
-        indented.append(_indent_perhaps_cut(last))
+        indented.append(_indent_cut(last, unclosed) if unclosed else msgspec.json.format(last))
     except msgspec.DecodeError as error:
         raise _fault(error, data, offset, disguises) from None
     return b"\n".join(indented)
@@ -64,13 +66,8 @@ def _is_whole(document: bytes) -> bool:
     return True
 
 
-def _indent_perhaps_cut(data: bytes) -> bytes:
+def _indent_cut(data: bytes, unclosed: bytes) -> bytes:
     """Set the last token of a cut document aside, close it, indent it, and cut it again."""
-    try:
-        return msgspec.json.format(data)
-    except msgspec.DecodeError as error:
-        if "truncated" not in str(error) or not (unclosed := _nesting(data)[1]):
-            raise
     bare = _without_escapes(data).rstrip()
     end = len(bare)
     if bare.count(b'"') % 2:
@@ -92,9 +89,8 @@ def _indent_perhaps_cut(data: bytes) -> bytes:
     return kept + token if token else kept.rstrip()
 
 
-def _refuse_deep(data: bytes) -> None:
+def _refuse_deep(data: bytes, depth: int) -> None:
     """Indentation grows with depth, so that a small input could otherwise fill the memory."""
-    depth = _nesting(data)[0]
     if depth > MAX_DEPTH:
         raise InputError(f"The JSON is nested more than {MAX_DEPTH} deep, too deep to prettify")
     if 2 * depth * len(data) > _MAX_INDENT_BYTES < 2 * depth * data.count(b","):

@@ -9,7 +9,7 @@ from runglass.model.errors import InputError
 # Every kind of markup may also be ended by the end of data that was cut short.
 _MARKUP = re.compile(
     rb"""(<(?:
-        ([^<>!?/\s"']++)(?:\s[^<>"']*+)?(?<!/)>[^<]*+</\2>    # a whole element of only text, for speed
+        ([^<>!?/\s"']++)(?:\s[^<>"']*+)?(?<!/)>[^<]*+</\2>  # a whole leaf, for speed
       | (?![!?\s])(?:[^<>"']++|"[^"<]*+(?:"|\Z)|'[^'<]*+(?:'|\Z))*+(?:>|\Z)
       | !--.*?(?:-->|\Z)
       | !\[CDATA\[.*?(?:\]\]>|\Z)

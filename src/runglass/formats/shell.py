@@ -14,16 +14,19 @@ from runglass.model.masks import Spelling
 
 _CHARACTERS_A_LINE = 500
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_AWK = "{name}() {{ printf %s \"$1\" | od -An -v -tu1 | LC_ALL=C awk '{program}'; }}"
-_EACH_BYTE = '{for (i = 1; i <= NF; i++) {n = $i + 0; c = sprintf("%%c", n)\n  printf "%%s", %s}}'
-_PERCENT = '(c ~ /[A-Za-z0-9._~-]/ ? c : sprintf("%%%02X", n))'
-_ENCODERS = {
-    Spelling.URL: _PERCENT,
-    Spelling.FORM: f'(n == 32 ? "+" : {_PERCENT})',
-    Spelling.JSON: r'(n == 34 || n == 92 ? "\\" c : n > 31 ? c :'
-    "\n  "
-    r'n ~ /^(8|9|10|12|13)$/ ? "\\" substr("btn.fr", n - 7, 1) :'
-    r' sprintf("\\u%04x", n))',
+_ENCODER = r"""as_SPELLING() { printf %s "$1" | od -An -v -tu1 | LC_ALL=C awk '{
+  for (i = 1; i <= NF; i++) { n = $i + 0; c = sprintf("%c", n)
+    STATEMENTS
+    printf "%s", c } }'; }"""
+_PERCENT = 'c = c ~ /[A-Za-z0-9._~-]/ ? c : sprintf("%%%02X", n)'
+_STATEMENTS = {
+    Spelling.URL: [_PERCENT],
+    Spelling.FORM: [_PERCENT, 'if (n == 32) c = "+"'],
+    Spelling.JSON: [
+        r'if (n == 34 || n == 92) c = "\\" c',
+        r'if (n < 32) c = sprintf("\\u%04x", n)',
+        r'if (n ~ /^(8|9|10|12|13)$/) c = "\\" substr("btn.fr", n - 7, 1)',
+    ],
 }
 
 
@@ -82,8 +85,8 @@ def encoder_functions(variables: Iterable[Variable]) -> list[str]:
     """The definitions that the expansions of these variables need."""
     used = {variable.spelling for variable in variables}
     return [
-        _AWK.format(name=f"as_{spelling}", program=_EACH_BYTE % expression)
-        for spelling, expression in _ENCODERS.items()
+        _ENCODER.replace("SPELLING", spelling).replace("STATEMENTS", "\n    ".join(statements))
+        for spelling, statements in _STATEMENTS.items()
         if spelling in used
     ]
 

@@ -1,7 +1,8 @@
 """The filter language, shared by the filter bar and the command line.
 
 Terms are separated by spaces and must all hold. A term is a bare word, `key:a,b` (any of them)
-or `key!=a,b` (none of them). Double quotes keep spaces, commas and colons inside a value.
+or `key!=a,b` (none of them). Double quotes keep spaces, commas and colons inside a value;
+between them, a double quote is written twice.
 """
 
 import re
@@ -34,6 +35,7 @@ _VALUE_ALIASES = {"warning": "warnings", "fail": "failed", "ok": "success", "que
 _TIME_EXAMPLES = ("1h", "today", "yesterday", "2d", "7d", "30d")
 _TOKEN = re.compile(r'(?:"[^"]*"?|,\s+(?![A-Za-z]+(?::|!?=))|[^\s"])+')
 _KEYED = re.compile(r"([A-Za-z]+)(!=|:|=)(.*)", re.DOTALL)
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"?')
 _VALUE = re.compile(r'(?:"[^"]*"?|[^,"])+')
 
 
@@ -78,12 +80,12 @@ def parse(
     for token in tokens:
         keyed = _KEYED.fullmatch(token)
         if not keyed:
-            words.append(token.replace('"', "").casefold())
+            words.append(_unquote(token).casefold())
             continue
         key, negated = _canonical_key(keyed[1]), keyed[2] == "!="
         if key not in choices:
             raise InputError(f"There is no filter {keyed[1]!r}", suggest(key, choices))
-        values = [part.strip().replace('"', "") for part in _VALUE.findall(keyed[3])]
+        values = [_unquote(part.strip()) for part in _VALUE.findall(keyed[3])]
         if not (values := [value for value in values if value]):
             continue
         if key not in ("since", "until"):
@@ -102,7 +104,8 @@ def parse(
 def with_values(text: str, key: str, values: Iterable[str]) -> str:
     """`text` with its terms for `key` replaced, as a picker does. No values removes them."""
     kept = [
-        token
+        # An open quote would swallow what is added after it.
+        token + '"' * (token.count('"') % 2)
         for token in _TOKEN.findall(text)
         if not ((keyed := _KEYED.fullmatch(token)) and _canonical_key(keyed[1]) == key)
     ]
@@ -112,7 +115,11 @@ def with_values(text: str, key: str, values: Iterable[str]) -> str:
 
 
 def quote(value: str) -> str:
-    return f'"{value}"' if re.search(r"[\s,:=]", value) else value
+    return '"' + value.replace('"', '""') + '"' if re.search(r'[\s,:="]', value) else value
+
+
+def _unquote(text: str) -> str:
+    return _QUOTED.sub(lambda quoted: quoted[1].replace('""', '"'), text)
 
 
 def complete(
@@ -136,7 +143,7 @@ def complete(
     return [
         stem + option
         for option in options
-        if option.casefold().startswith(typed.casefold()) and option != typed
+        if _unquote(option).casefold().startswith(_unquote(typed).casefold()) and option != typed
     ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC
 
 from runglass.model.errors import InputError
 from runglass.model.times import from_datetime, to_datetime
@@ -19,11 +20,17 @@ _NICKNAMES = {
 
 def cron_slots(expression: str, timezone: str | None, after: int) -> Iterator[int]:
     """The times at which `expression` fires, later than `after`. No zone means UTC."""
-    from zoneinfo import ZoneInfo
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
     from cronsim import CronSim, CronSimError
 
-    start = to_datetime(after).astimezone(ZoneInfo(timezone or "UTC"))
+    try:
+        zone = ZoneInfo(timezone) if timezone else UTC
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(
+            f"{timezone!r} is not a time zone", "Write it like Europe/London."
+        ) from None
+    start = to_datetime(after).astimezone(zone)
     try:
         slots = CronSim(_NICKNAMES.get(expression.strip().lower(), expression), start)
     except CronSimError as error:
