@@ -31,6 +31,10 @@ class StoreError(RunglassError):
     """The store could not be read or written."""
 
 
+class StoreBusyError(StoreError):
+    """Another process kept the store locked. Trying again later may work."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str | None:
     """A hint for a mistyped word: the nearest choice, else the list of choices."""
     from difflib import get_close_matches

@@ -15,6 +15,14 @@ READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "LIST"})
 Headers = list[tuple[str, str]]
 
 
+def to_wire(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def from_wire(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
 def header(headers: Headers, name: str) -> str | None:
     """The first value of a header; `name` is in lower case."""
     return next((value for key, value in headers if key.lower() == name), None)

@@ -1,0 +1,3 @@
+from runglass.cli.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""Whether anything is there to run what is queued, and what a pending run waits for."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from runglass.config.home import Home
+from runglass.formats import words
+from runglass.model.runs import Run
+from runglass.store import liveness, marks, queue
+from runglass.store.database import Store
+
+
+@dataclass(slots=True, frozen=True)
+class RunnerState:
+    serving: bool
+    """A `runglass serve` is alive."""
+    working: bool
+    """Some runner is alive, if only for the runs that one person started."""
+    busy: int
+    concurrency: int
+    schedules_idle: bool
+    """Schedules exist, and nothing is there to fire them."""
+
+
+async def runner_state(store: Store) -> RunnerState:
+    serving = bool(liveness.living(store.home, "serve"))
+    return RunnerState(
+        serving=serving,
+        working=serving or bool(liveness.living(store.home, "runner")),
+        busy=await store.read(queue.busy),
+        concurrency=int(await store.read(marks.get, "concurrency") or 0),
+        schedules_idle=not serving and await asyncio.to_thread(_has_schedules, store.home),
+    )
+
+
+async def waiting_for(store: Store, run: Run) -> str:
+    """Why a pending run has not started, to follow the word "waiting"."""
+    state = await runner_state(store)
+    holder, ahead = await store.read(queue.obstacles, run)
+    if not state.working:
+        return "for a runner: start runglass serve"
+    if holder:
+        return f"for run {holder}, which handles the same records"
+    if state.busy >= state.concurrency > 0:
+        behind = f", behind {words.count(ahead, 'run')}" if ahead else ""
+        return f"for a free worker ({state.busy} of {state.concurrency} busy{behind})"
+    return "for a worker to start"
+
+
+def _has_schedules(home: Home) -> bool:
+    # Reading the text is enough for a hint, and spares the explorer the cost of parsing.
+    for path in home.pipeline_files():
+        with suppress(OSError):
+            if re.search(rb"(?m)^[^#\n]*(?<!retry: \{)\bcron\s*:", path.read_bytes()):
+                return True
+    return False

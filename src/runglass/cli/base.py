@@ -1,0 +1,75 @@
+"""What all commands share: the home, the store and the options of lists."""
+
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from runglass.config.home import Home
+
+if TYPE_CHECKING:
+    from runglass.store.database import Store
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _remember_home(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value:
+        ctx.meta["home"] = value
+
+
+HOME_OPTION = click.Option(
+    ["--home"],
+    metavar="DIR",
+    expose_value=False,
+    callback=_remember_home,
+    help="The home folder.  [default: $RUNGLASS_HOME, else your data folder]",
+)
+
+
+class Command(click.Command):
+    """Takes `--home` after its name, as well as before."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(HOME_OPTION)
+
+
+def current_home() -> Home:
+    return Home.locate(click.get_current_context().meta.get("home"))
+
+
+def with_store(function: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+    """Run `async def command(store, …)` on the open store. What it returns is the exit code."""
+
+    @wraps(function)
+    def command(**arguments: Any) -> None:
+        import asyncio
+
+        async def run() -> int | None:
+            from runglass.store import database, liveness
+
+            store: Store
+            async with database.Store(current_home()) as store:
+                await liveness.fail_lost_runs(store)
+                return await function(store, **arguments)
+
+        if code := asyncio.run(run()):
+            raise click.exceptions.Exit(code)
+
+    return command
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+
+
+def limit_option(default: int) -> Callable[[Function], Function]:
+    return click.option(
+        "--limit",
+        type=click.IntRange(0, 2**62),
+        default=default,
+        show_default=True,
+        metavar="N",
+        help="At most this many; 0 for all.",
+    )

@@ -1,0 +1,90 @@
+"""The entry point: finds the command, and turns errors into a message and an exit code."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from runglass.cli import output
+from runglass.cli.base import HOME_OPTION
+from runglass.model.errors import RunglassError, suggest
+
+# A command's module is imported only when it is asked for.
+COMMANDS = {
+    "open": "explore",
+    "demo": "explore",
+    "ls": "history",
+    "show": "history",
+    "logs": "logs",
+    "payload": "contents",
+    "curl": "contents",
+    "exec": "execute",
+    "import": "transfer",
+    "run": "running",
+    "retry": "running",
+    "stop": "running",
+    "resume": "running",
+    "abandon": "running",
+    "writes": "running",
+    "serve": "serve",
+    "init": "pipelines",
+    "check": "pipelines",
+    "pipelines": "pipelines",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(f"There is no command {cmd_name!r}. {suggest(cmd_name, COMMANDS) or ''}")
+        module = import_module(f"runglass.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+
+@click.group(
+    cls=_LazyGroup,
+    invoke_without_command=True,
+    params=[HOME_OPTION],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="runglass", message="%(package)s %(version)s")
+@click.pass_context
+def runglass(ctx: click.Context) -> None:
+    """Record jobs that talk to other systems, and explore their runs.
+
+    With no command, it opens the explorer. RUN is an id, last or last-failed.
+
+    \b
+    Example:
+      runglass exec -- ./nightly.sh
+      runglass
+    """
+    if ctx.invoked_subcommand is None:
+        from runglass.cli.explore import open_command
+
+        ctx.invoke(open_command)
+
+
+def main() -> None:
+    try:
+        runglass(prog_name="runglass")
+    except RunglassError as error:
+        output.say(f"runglass: {error}")
+        sys.exit(error.exit_code)
+    finally:
+        _flush_quietly()
+
+
+def _flush_quietly() -> None:
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,87 @@
+"""The folder that holds one history, with its settings, pipelines and keys."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from runglass.model.errors import StoreError
+
+MACHINE_SETTING = Path("/etc/runglass/home")
+"""A file that holds the path of the home that all users of the machine share."""
+
+
+@dataclass(slots=True, frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def locate(cls, chosen: str | os.PathLike[str] | None = None) -> "Home":
+        path = chosen or os.environ.get("RUNGLASS_HOME")
+        if not path and MACHINE_SETTING.is_file():
+            path = MACHINE_SETTING.read_text().strip()
+        if not path:
+            from platformdirs import user_data_dir
+
+            path = user_data_dir("runglass")
+        return cls(Path(path).expanduser().absolute())
+
+    @property
+    def store(self) -> Path:
+        return self.path / "store"
+
+    @property
+    def database(self) -> Path:
+        return self.store / "history.db"
+
+    @property
+    def locks(self) -> Path:
+        return self.store / "alive"
+
+    @property
+    def secret_key(self) -> Path:
+        return self.path / "secret.key"
+
+    @property
+    def public_key(self) -> Path:
+        # Outside store/, so that those who may write the store can't have secrets sealed to them.
+        return self.path / "public.key"
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def pipelines(self) -> Path:
+        return self.path / "pipelines"
+
+    @property
+    def secrets(self) -> Path:
+        return self.path / "secrets"
+
+    @property
+    def themes(self) -> Path:
+        return self.path / "themes"
+
+    def pipeline_files(self) -> list[Path]:
+        return sorted(
+            path
+            for path in self.pipelines.glob("[!.]*")
+            if path.suffix.lower() in (".yaml", ".yml")
+        )
+
+    def create(self) -> None:
+        """Make the home on first use, private to its owner. Safe to do in many processes."""
+        try:
+            if self.public_key.exists() and self.locks.exists():
+                return
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for folder in (self.store, self.locks, self.pipelines, self.secrets, self.themes):
+                folder.mkdir(mode=0o700, exist_ok=True)
+            from runglass.config.keys import create_key_pair
+
+            create_key_pair(self.secret_key, self.public_key)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot use the home folder {self.path}: {error.strerror}",
+                "Choose another with --home or RUNGLASS_HOME.",
+            ) from None

@@ -1,0 +1,53 @@
+"""The key files: one pair that seals secrets, and one key a user that signs what they run."""
+
+import hmac
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+
+def create_key_pair(secret_path: Path, public_path: Path) -> None:
+    from nacl.public import PrivateKey
+
+    if public_path.exists():
+        return
+    _create_once(secret_path, bytes(PrivateKey.generate()), 0o600)
+    _create_once(public_path, bytes(PrivateKey(read_key(secret_path)).public_key), 0o644)
+
+
+def read_key(path: Path) -> bytes:
+    return bytes.fromhex(path.read_text())
+
+
+def sign(home: Path, message: bytes) -> str:
+    """This user's signature. Those who can only write the store cannot forge it."""
+    path = _signing_key_path(home)
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _create_once(path, secrets.token_bytes(32), 0o600)
+    return hmac.digest(read_key(path), message, "sha256").hex()
+
+
+def signed_by_me(home: Path, message: bytes, signature: str) -> bool:
+    return hmac.compare_digest(sign(home, message).encode(), signature.encode())
+
+
+def _signing_key_path(home: Path) -> Path:
+    if home.stat().st_uid == os.geteuid():
+        return home / "signing.key"
+    from platformdirs import user_state_path
+
+    return user_state_path("runglass") / "signing.key"
+
+
+def _create_once(path: Path, key: bytes, mode: int) -> None:
+    """Of several processes that race, one wins, and none sees half a key."""
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(key.hex() + "\n")
+        draft.flush()
+        os.fchmod(draft.fileno(), mode)
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)

@@ -1,0 +1,23 @@
+"""A transaction in one line."""
+
+from runglass.formats import words
+from runglass.model.transactions import Transaction
+
+
+def outcome(call: Transaction) -> str:
+    """Such as `POST /invoices → 429`. Never shortened: half a secret could not be masked."""
+    request, response = call.request, call.response
+    if response is None or (call.error and response.status < 400):
+        result = call.error or "no response"
+    else:
+        result = str(response.status) if call.protocol == "http" else response.reason
+    return f"{request.method} {words.call_target(request.url)} → {result}"
+
+
+def log_message(call: Transaction) -> str:
+    message = outcome(call)
+    if call.protocol == "http" and call.response and not call.error:
+        message = f"{message} {call.response.reason}".rstrip()
+    if call.duration_ms is not None:
+        message += f" in {words.duration(call.duration_ms)}"
+    return message if call.attempt == 1 else f"{message} (attempt {call.attempt})"

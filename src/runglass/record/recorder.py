@@ -1,0 +1,280 @@
+"""Writes live runs to the store in batches, from a thread of its own.
+
+It has two speeds. Emitting returns at once and never fails the job: while the store is out of
+reach events wait, and past a limit they are dropped and the log shows the gap. A commit
+returns only when everything emitted before it is on disk.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+from runglass.config.home import Home
+from runglass.formats import words
+from runglass.model import times
+from runglass.model.errors import RunglassError, StoreBusyError, StoreError
+from runglass.model.events import RunFinished, RunQueued
+from runglass.model.logs import LogLine
+from runglass.model.runs import Run
+from runglass.model.status import Level
+from runglass.record.masking import Masker
+from runglass.record.recording import Recording
+from runglass.store import liveness, queue, writer
+from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
+
+SLOW_DOWN_BYTES = 4 * 1024 * 1024
+DROP_BYTES = 128 * 1024 * 1024
+_GATHER_SECONDS = 0.008
+_STOP_POLL_SECONDS = 0.1
+_ATTEMPT_SECONDS = 0.5
+_RETRY_SECONDS = 0.1
+
+
+class LiveRecording(Recording):
+    """A run that a `Recorder` is writing."""
+
+    def __init__(
+        self, recorder: "Recorder", masker: Masker | None, clock: times.Clock, run: Run | None
+    ) -> None:
+        super().__init__(recorder.home, masker, clock=clock, producer=recorder.name, continuing=run)
+        self.id = run.id if run else None
+        """The run's number, once its first batch is stored."""
+        self.on_stop: Callable[[], None] | None = None
+        """Called once, on the recorder's thread, when someone asks for the run to stop."""
+        self.dropped = 0
+        self.taken_over = False
+        self._unreported = 0
+        self._recorder = recorder
+
+    def finish(self, end: RunFinished) -> None:
+        self._report_gap()
+        self.emit(end)
+
+    async def commit(self, *, synced: bool = True) -> None:
+        """Raises StoreError unless all that was emitted is stored, under this producer."""
+        with self._lock:
+            # Even with nothing new, a batch must be written: only then is the log synced.
+            self.pending_bytes += 1
+        await asyncio.wrap_future(self._recorder.flush(synced=synced))
+        if self.taken_over:
+            raise StoreError(f"Run {self.id} was ended or taken over by another process")
+
+    def _admit(self, events: int) -> bool:
+        if self.pending_bytes > SLOW_DOWN_BYTES:
+            self._recorder.wait_for_room(self)
+            if self.pending_bytes > DROP_BYTES:
+                self.dropped += events
+                self._unreported += events
+                return False
+        if self._unreported:
+            self._report_gap()
+        return True
+
+    def _report_gap(self) -> None:
+        missed, self._unreported = self._unreported, 0
+        if missed:
+            gap = f"{words.count(missed, 'event')} not recorded here: the store was out of reach"
+            self.emit(LogLine(self.clock(), Level.WARNING, gap))
+
+    def _emitted(self) -> None:
+        self._recorder.wake()
+
+
+@dataclass(slots=True)
+class _Flush:
+    synced: bool
+    deadline: float
+    done: Future[None] = field(default_factory=Future)
+
+
+class Recorder:
+    """One for each process that records; `close` it, or use it in a `with`."""
+
+    def __init__(self, home: Home, name: str | None = None) -> None:
+        self.home = home
+        self.name = name or liveness.new_name("job")
+        self.problem: RunglassError | None = None
+        """Why the last write failed, until one succeeds."""
+        self._recordings: dict[str, LiveRecording] = {}
+        self._flushes: list[_Flush] = []
+        self._room = threading.Condition()
+        self._loop = asyncio.new_event_loop()
+        self._work = asyncio.Event()
+        self._hurry = asyncio.Event()
+        self._woken = False
+        self._closing = False
+        self._store: Store | None = None
+        self._thread = threading.Thread(target=self._run, name="runglass recorder", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def begin(
+        self, queued: RunQueued, masker: Masker | None = None, clock: times.Clock = times.now
+    ) -> LiveRecording:
+        """A new run that this process executes, starting now."""
+        recording = LiveRecording(self, masker, clock, None)
+        # Both events go in one batch, so that no runner can see the run as pending.
+        recording.emit(queued)
+        recording.start()
+        return self._track(recording)
+
+    def adopt(
+        self, run: Run, masker: Masker | None = None, clock: times.Clock = times.now
+    ) -> LiveRecording:
+        """Go on with a run that was claimed from the queue under this recorder's name."""
+        return self._track(LiveRecording(self, masker, clock, run))
+
+    def flush(
+        self, *, synced: bool = False, patience: float = LOCK_PATIENCE_SECONDS
+    ) -> Future[None]:
+        """Resolves when all that was emitted is stored, or fails when patience runs out."""
+        request = _Flush(synced, time.monotonic() + patience)
+        request.done.set_running_or_notify_cancel()
+        self._loop.call_soon_threadsafe(self._accept, request)
+        return request.done
+
+    def close(self, patience: float = LOCK_PATIENCE_SECONDS) -> None:
+        """Store what is left. It never raises: `problem` says if something was lost."""
+        if self._closing:
+            return
+        self.flush(patience=patience).exception()
+        self._closing = True
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._work.set)
+        self._thread.join()
+
+    def wake(self) -> None:
+        if not self._woken and not self._closing:
+            self._woken = True
+            self._loop.call_soon_threadsafe(self._work.set)
+
+    def wait_for_room(self, recording: LiveRecording) -> None:
+        """Slow a job that outruns a healthy store. One that is out of reach holds up nothing."""
+        with self._room:
+            while recording.pending_bytes > SLOW_DOWN_BYTES and not self.problem:
+                if self._closing or recording.uuid not in self._recordings:
+                    return
+                self._room.wait(_ATTEMPT_SECONDS)
+
+    def _track(self, recording: LiveRecording) -> LiveRecording:
+        self._recordings[recording.uuid] = recording
+        self.wake()
+        return recording
+
+    def _accept(self, request: _Flush) -> None:
+        self._flushes.append(request)
+        self._work.set()
+        self._hurry.set()
+
+    def _run(self) -> None:
+        self._loop.run_until_complete(self._write_until_closed())
+        self._loop.close()
+
+    async def _write_until_closed(self) -> None:
+        unwritten: list[writer.PackedBatch] = []
+        waiting: list[_Flush] = []
+        async with AsyncExitStack() as resources:
+            watcher = asyncio.create_task(self._watch_for_stops())
+            while not self._closing:
+                await self._next_turn(retrying=bool(unwritten or waiting))
+                if self._closing:
+                    break
+                if not unwritten:
+                    waiting, self._flushes = waiting + self._flushes, []
+                try:
+                    unwritten = unwritten or self._take_batches()
+                    if unwritten:
+                        await self._write(resources, unwritten, waiting)
+                    unwritten, waiting = [], _settle(waiting, None)
+                except Exception as error:
+                    self._note_problem(error)
+                    if not isinstance(error, StoreError):
+                        # Trying the same batches again would fail in the same way.
+                        unwritten, waiting = [], _settle(waiting, self.problem)
+                    hopeless = not isinstance(error, StoreBusyError)
+                    waiting = _expire(waiting, self.problem, hopeless)
+                    self._flushes = _expire(self._flushes, self.problem, hopeless)
+            watcher.cancel()
+
+    async def _next_turn(self, retrying: bool) -> None:
+        if retrying:
+            await asyncio.sleep(_RETRY_SECONDS)
+            return
+        await self._work.wait()
+        if not self._flushes and not self._closing:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GATHER_SECONDS):
+                    await self._hurry.wait()
+        self._work.clear()
+        self._hurry.clear()
+        self._woken = False
+
+    def _take_batches(self) -> list[writer.PackedBatch]:
+        batches = [r.take() for r in list(self._recordings.values()) if r.pending_bytes]
+        with self._room:
+            self._room.notify_all()
+        return batches
+
+    async def _write(
+        self, resources: AsyncExitStack, batches: list[writer.PackedBatch], waiting: list[_Flush]
+    ) -> None:
+        if self._store is None:
+            store = await resources.enter_async_context(Store(self.home, patience=_ATTEMPT_SECONDS))
+            if not store.readonly:
+                resources.enter_context(liveness.Presence(self.home, self.name))
+            self._store = store
+        write = self._store.commit if any(flush.synced for flush in waiting) else self._store.write
+        for batch, run_id in zip(batches, await write(writer.apply_all, batches), strict=True):
+            recording = self._recordings[batch.run]
+            recording.id = run_id or recording.id
+            recording.taken_over = run_id is None
+            if batch.small_events[RunFinished]:
+                del self._recordings[batch.run]
+        self.problem = None
+
+    def _note_problem(self, error: Exception) -> None:
+        unexpected = StoreError(f"Could not record: {type(error).__name__}: {error}")
+        self.problem = error if isinstance(error, RunglassError) else unexpected
+        with self._room:
+            self._room.notify_all()
+
+    async def _watch_for_stops(self) -> None:
+        while True:
+            await asyncio.sleep(_STOP_POLL_SECONDS)
+            for recording in list(self._recordings.values()):
+                handler = recording.on_stop
+                with suppress(StoreError):
+                    if (
+                        handler
+                        and self._store
+                        and recording.id
+                        and await self._store.read(queue.should_stop, recording.id)
+                    ):
+                        recording.on_stop = None
+                        handler()
+
+
+def _settle(flushes: list[_Flush], problem: RunglassError | None) -> list[_Flush]:
+    for flush in flushes:
+        if problem:
+            flush.done.set_exception(problem)
+        else:
+            flush.done.set_result(None)
+    return []
+
+
+def _expire(flushes: list[_Flush], problem: RunglassError | None, hopeless: bool) -> list[_Flush]:
+    """Fail those that have waited long enough. Only a lock is worth waiting for."""
+    now = time.monotonic()
+    _settle([flush for flush in flushes if hopeless or flush.deadline <= now], problem)
+    return [flush for flush in flushes if not flush.done.done()]

@@ -1,0 +1,189 @@
+"""Making each kind of event fit to store: secrets masked and sealed, sizes within limits."""
+
+import re
+import zlib
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import accumulate
+
+from runglass.config.home import Home
+from runglass.formats.display import settle, strip_colour
+from runglass.model.events import Event, RunFinished, RunQueued, TokensUsed
+from runglass.model.logs import MAX_LINE_CHARACTERS, LogLine
+from runglass.model.masks import Spelling
+from runglass.model.operations import Operation, Write
+from runglass.model.payloads import Payload
+from runglass.model.runs import Step
+from runglass.model.transactions import (
+    MAX_BODY_BYTES,
+    Body,
+    BodyState,
+    Transaction,
+    from_wire,
+    header,
+    to_wire,
+)
+from runglass.record.masking import Masker, Redaction
+from runglass.record.recognition import Found
+from runglass.record.sealing import Message, seal
+from runglass.record.usage import tokens_in
+
+MAX_SENTENCE = 1000
+MAX_NAME = 200
+
+_TEXT_FIELDS: dict[type, dict[str, int]] = {
+    RunQueued: {"name": MAX_NAME, "group": MAX_NAME, "environment": MAX_NAME},
+    Step: {"name": MAX_NAME, "type": MAX_NAME, "error": MAX_SENTENCE},
+    Operation: {"item": MAX_NAME, "error_type": MAX_NAME, "detail": MAX_SENTENCE},
+    Write: {"item": MAX_NAME, "note": MAX_SENTENCE},
+    RunFinished: {"error": MAX_SENTENCE},
+}
+_STRAY_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_OPEN_KEY = b"-----BEGIN PRIVATE KEY-----\n"
+
+
+class Scrubber:
+    """Scrubs the events of one run, in the order of their batches."""
+
+    def __init__(self, home: Home, masker: Masker) -> None:
+        self._home = home
+        self._masker = masker
+        self._inside_key = False
+
+    def scrub(self, events: list[Event]) -> list[Event]:
+        """Events of one kind keep their order. Calls go first, since they teach the masker."""
+        lines = [event for event in events if type(event) is LogLine]
+        others = [event for event in events if type(event) is not LogLine]
+        scrubbed: list[Event] = []
+        for event in sorted(others, key=lambda event: type(event) is not Transaction):
+            if isinstance(event, Transaction):
+                scrubbed.append(self._transaction(event))
+                if event.response and (tokens := tokens_in(event.response.body.data)) is not None:
+                    scrubbed.append(TokensUsed(tokens))
+            elif isinstance(event, Payload):
+                scrubbed.append(self._payload(event))
+            else:
+                for name, limit in _TEXT_FIELDS.get(type(event), {}).items():
+                    setattr(event, name, self._sentence(getattr(event, name), limit))
+                scrubbed.append(event)
+        return [*scrubbed, *self._lines(lines)] if lines else scrubbed
+
+    def _sentence(self, text: str | None, limit: int = MAX_SENTENCE) -> str | None:
+        if not text:
+            return text
+        masked = " ".join(self._masker.text(text).splitlines())
+        return masked if len(masked) <= limit else masked[: limit - 1] + "…"
+
+    def _lines(self, lines: list[LogLine]) -> list[LogLine]:
+        text = "\n".join([line.message for line in lines])
+        if text.count("\n") >= len(lines):
+            lines = [piece for line in lines for piece in _split(line)]
+            text = "\n".join([line.message for line in lines])
+        if "\r" in text or "\x1b" in text or "\b" in text:
+            text = "\n".join([settle(line.message) for line in lines])
+        data = text.encode(errors="backslashreplace")
+        # Colour codes may stand between a name and its value, so look without them.
+        bare = strip_colour(data.decode()).encode() if b"\x1b" in data else data
+        messages = data.decode().split("\n")
+        for index, message in self._masked_lines(bare).items():
+            messages[index] = message
+        for line, message in zip(lines, messages, strict=True):
+            line.message = message if len(message) <= MAX_LINE_CHARACTERS else _cut(message)
+        return lines
+
+    def _masked_lines(self, data: bytes) -> dict[int, str]:
+        """The lines that hold a secret, by index. A secret may run over several."""
+        lead = _OPEN_KEY if self._inside_key else b""
+        secrets = self._masker.find(lead + data)
+        self._inside_key = bool(re.search(rb"BEGIN[A-Z ]+PRIVATE KEY-----[^-]*\Z", lead + data))
+        if not secrets:
+            return {}
+        rows = data.split(b"\n")
+        starts = list(accumulate((len(row) + 1 for row in rows), initial=len(lead)))
+        by_row: dict[int, list[Found]] = {}
+        for found in secrets:
+            first = max(0, bisect_right(starts, found.start) - 1)
+            for row in range(first, min(len(rows), bisect_right(starts, found.end - 1))):
+                start, end = max(0, found.start - starts[row]), found.end - starts[row]
+                by_row.setdefault(row, []).append(found._replace(start=start, end=end))
+        return {
+            row: Redaction().apply("", rows[row], found).decode(errors="replace")
+            for row, found in by_row.items()
+        }
+
+    def _payload(self, payload: Payload) -> Payload:
+        payload.label = self._sentence(payload.label, MAX_NAME) or ""
+        if payload.masks:
+            return payload
+        redaction = Redaction()
+        body = self._body(redaction, "body", Body(payload.data, payload.state))
+        payload.data, payload.state, payload.masks = body.data, body.state, redaction.masks
+        payload.sealed = seal(self._home, redaction.originals)
+        return payload
+
+    def _transaction(self, call: Transaction) -> Transaction:
+        if call.masks:
+            # Masked elsewhere, as in a journal: new markers would shift the offsets of those.
+            return call
+        call, redaction = replace(call), Redaction()
+        request = self._message(redaction, "", call.request)
+        url = _wire(request.url)
+        request.url = from_wire(redaction.apply("url", url, self._masker.find(url)))
+        request.method = self._sentence(request.method, MAX_NAME) or ""
+        call.request = request
+        if call.response:
+            call.response = self._message(redaction, "response.", call.response)
+            call.response.reason = self._sentence(call.response.reason, MAX_NAME) or ""
+        call.error = self._sentence(call.error)
+        call.notes = [self._masker.text(note) for note in call.notes]
+        call.masks, call.sealed = redaction.masks, seal(self._home, redaction.originals)
+        return call
+
+    def _message(self, redaction: Redaction, side: str, message: Message) -> Message:
+        headers = []
+        for index, (name, text) in enumerate(message.headers):
+            value = _wire(text)
+            found = self._masker.find_in_header(name, value)
+            masked = redaction.apply(f"{side}header:{index}", value, found)
+            headers.append((from_wire(_wire(name)), from_wire(masked)))
+        compressed = not side and header(message.headers, "content-encoding") is not None
+        body = self._body(redaction, f"{side}body", message.body, compressed)
+        return replace(message, headers=headers, body=body)
+
+    def _body(self, redaction: Redaction, place: str, body: Body, compressed: bool = False) -> Body:
+        data = body.data
+        if not data:
+            return body
+        secrets = self._masker.find(data)
+        if compressed and self._masker.find(_inflated(data)):
+            secrets = [Found(0, len(data), "compressed_body", Spelling.OTHER)]
+        if len(data) > MAX_BODY_BYTES:
+            secrets = [found for found in secrets if found.start < MAX_BODY_BYTES]
+            kept = max([MAX_BODY_BYTES, *(found.end for found in secrets[-1:])])
+            body = Body(data[:kept], BodyState.CUT, original_size=len(data))
+        return replace(body, data=redaction.apply(place, body.data, secrets))
+
+
+def _split(line: LogLine) -> list[LogLine]:
+    if "\n" not in line.message:
+        return [line]
+    return [
+        replace(line, message=message, continued=line.continued or index > 0)
+        for index, message in enumerate(line.message.removesuffix("\n").split("\n"))
+    ]
+
+
+def _cut(message: str) -> str:
+    kept = message[:MAX_LINE_CHARACTERS]
+    return f"{kept} … cut at {MAX_LINE_CHARACTERS:,} of {len(message):,} characters"
+
+
+def _wire(text: str) -> bytes:
+    return to_wire(text if text.isascii() else _STRAY_SURROGATE.sub("\ufffd", text))
+
+
+def _inflated(data: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_BODY_BYTES)
+    except zlib.error:
+        return b""

@@ -1,0 +1,74 @@
+"""What is kept about pipelines: their revisions, and which are paused."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from runglass.model import times
+from runglass.model.errors import NotFoundError
+from runglass.model.masks import Mask
+from runglass.model.runs import Revision
+from runglass.store.sql import Sql
+
+
+@dataclass(slots=True)
+class SealedRevision:
+    revision: Revision
+    masks: list[Mask]
+    sealed: bytes | None
+    signature: str
+
+
+def save(sql: Sql, draft: SealedRevision) -> int:
+    """The number of this definition: the latest one's if nothing changed, else the next."""
+    revision = draft.revision
+    number, signature = sql.row(
+        "SELECT number, signature FROM revisions WHERE pipeline = :name"
+        " ORDER BY number DESC LIMIT 1",
+        name=revision.pipeline,
+    ) or (0, None)
+    if signature == draft.signature:
+        return int(number)
+    sql.execute(
+        "INSERT INTO revisions VALUES (:name, :number, :time, :path, :source, :masks, :sealed,"
+        " :signature)",
+        name=revision.pipeline,
+        number=number + 1,
+        time=revision.created_at,
+        path=revision.path,
+        source=revision.source,
+        masks=msgspec.msgpack.encode(draft.masks),
+        sealed=draft.sealed,
+        signature=draft.signature,
+    )
+    return int(number + 1)
+
+
+def get(sql: Sql, name: str, number: int | None = None) -> SealedRevision:
+    """One revision, or the latest."""
+    row = sql.row(
+        "SELECT number, created_at, path, source, masks, sealed, signature FROM revisions"
+        " WHERE pipeline = :name AND number = coalesce(:number,"
+        " (SELECT max(number) FROM revisions WHERE pipeline = :name))",
+        name=name,
+        number=number,
+    )
+    if row is None:
+        raise NotFoundError(f"No definition of {name} is stored")
+    masks = msgspec.msgpack.decode(row[4], type=list[Mask])
+    return SealedRevision(Revision(name, *row[:4]), masks, *row[5:])
+
+
+def paused(sql: Sql) -> set[str]:
+    return set(sql.column("SELECT name FROM paused_pipelines"))
+
+
+def set_paused(sql: Sql, name: str, is_paused: bool) -> None:
+    if is_paused:
+        sql.execute(
+            "INSERT INTO paused_pipelines VALUES (:name, :now) ON CONFLICT DO NOTHING",
+            name=name,
+            now=times.now(),
+        )
+    else:
+        sql.execute("DELETE FROM paused_pipelines WHERE name = :name", name=name)

@@ -1,0 +1,181 @@
+"""The history: filtered pages of runs, newest first, with their counts."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from runglass.model.filters import Filter, Term, is_run_id
+from runglass.model.runs import Run
+from runglass.model.status import ACTIVE, RETRYABLE, Status
+from runglass.store import runs
+from runglass.store.sql import Sql, number_list
+
+Position = tuple[int, int]
+
+BEFORE_ALL: Position = (-(2**62), 0)
+"""As `newer_than`, it gives the oldest page."""
+
+_MAX_PROBED_LABELS = 400
+_LABEL_COLUMNS = {
+    "pipeline": "name",
+    "env": "lower(environment)",
+    "group": "lower(group_name)",
+    "kind": "kind",
+    "trigger": "triggered_by",
+}
+_FAILURE = "status IN ('failed', 'stopped', 'warnings')"
+_STATES = {
+    "unresolved": (RETRYABLE, f"{_FAILURE} AND resolved_at IS NULL"),
+    "resolved": (RETRYABLE, f"{_FAILURE} AND resolved_at IS NOT NULL"),
+    "active": (ACTIVE, "status IN ('pending', 'running', 'stopping')"),
+    "retried": (RETRYABLE, "retried_in IS NOT NULL"),
+}
+
+
+@dataclass(slots=True)
+class Selection:
+    """A filter as SQL over `runs`. Names are resolved to label ids first."""
+
+    labels: list[int] | None = None
+    statuses: set[str] = field(default_factory=lambda: set(Status))
+    conditions: list[str] = field(default_factory=list)
+    by_id: bool = False
+
+    def tallied(self) -> str:
+        """The part of the condition that the tallies can answer."""
+        parts = ["1 = 1"]
+        if self.labels is not None:
+            parts.append(f"label_id IN ({number_list(self.labels)})")
+        if self.labels is not None or len(self.statuses) < len(Status):
+            listed = ", ".join(f"'{Status(status)}'" for status in sorted(self.statuses))
+            parts.append(f"status IN ({listed or 'NULL'})")
+        return " AND ".join(parts)
+
+    def source(self, index: str | None = None) -> str:
+        """`runs … WHERE …`, on the index that finds a page soonest."""
+        if self.labels is not None and len(self.labels) <= _MAX_PROBED_LABELS:
+            best = "runs_by_label"
+        else:
+            best = "runs_by_status" if len(self.statuses) < len(Status) else "runs_by_time"
+        hint = "" if self.by_id else f"INDEXED BY {index or best}"
+        return f"runs {hint} WHERE {' AND '.join([self.tallied(), *self.conditions])}"
+
+
+def page(
+    sql: Sql,
+    wanted: Filter,
+    limit: int,
+    *,
+    older_than: Position | None = None,
+    newer_than: Position | None = None,
+) -> list[Run]:
+    """The newest runs, or those nearest to a position on one side of it. Always newest first."""
+    selection = select(sql, wanted)
+    _bound(selection, older_than, newer_than)
+    order = "ASC" if newer_than and not older_than else "DESC"
+    ids = sql.column(
+        f"SELECT id FROM {selection.source()} ORDER BY queued_at {order}, id {order} LIMIT :limit",
+        limit=limit,
+    )
+    return runs.get_many(sql, ids)
+
+
+def count(sql: Sql, wanted: Filter, *, newer_than: Position | None = None) -> int:
+    """How many runs match. With `newer_than`, a run's place in the list, which takes a scan."""
+    selection = select(sql, wanted)
+    _bound(selection, None, newer_than)
+    if selection.conditions:
+        return int(sql.value(f"SELECT count(*) FROM {selection.source()}"))
+    return int(sql.value(f"SELECT sum(runs) FROM tallies WHERE {selection.tallied()}") or 0)
+
+
+def position_at(sql: Sql, wanted: Filter, place: int) -> Position | None:
+    """Where the `place`th matching run is, for a jump of the scrollbar. It takes a scan."""
+    row = sql.row(
+        f"SELECT queued_at, id FROM {select(sql, wanted).source('runs_by_time')}"
+        " ORDER BY queued_at DESC, id DESC LIMIT 1 OFFSET :place",
+        place=place,
+    )
+    return (row[0], row[1]) if row else None
+
+
+def totals(sql: Sql, wanted: Filter, start: int, stop: int) -> dict[Status, int]:
+    """Matching runs by status in a period, such as a day."""
+    selection = select(sql, wanted)
+    selection.conditions.append("queued_at >= :start AND queued_at < :stop")
+    rows = sql.rows(
+        f"SELECT status, count(*) FROM {selection.source()} GROUP BY status", start=start, stop=stop
+    )
+    return {Status(status): number for status, number in rows}
+
+
+def known_values(sql: Sql) -> dict[str, list[str]]:
+    """The names in use, by filter key, for completion and pickers."""
+    return {
+        key: sql.column(f"SELECT DISTINCT {column} FROM labels WHERE {column} != '' ORDER BY 1")
+        for key, column in (("pipeline", "name"), ("env", "environment"), ("group", "group_name"))
+    }
+
+
+def select(sql: Sql, wanted: Filter) -> Selection:
+    selection = Selection()
+    words, terms = list(wanted.words), list(wanted.terms)
+    for word in wanted.words:
+        if is_run_id(word) and not _labels(sql, [word], []):
+            words.remove(word)
+            terms.append(Term("id", (word,)))
+    label_terms = [term for term in terms if term.key in _LABEL_COLUMNS]
+    if words or label_terms:
+        selection.labels = _labels(sql, words, label_terms)
+    for term in terms:
+        _apply_run_term(selection, term)
+    if wanted.since is not None:
+        selection.conditions.append(f"queued_at >= {wanted.since:d}")
+    if wanted.until is not None:
+        selection.conditions.append(f"queued_at < {wanted.until:d}")
+    return selection
+
+
+def _apply_run_term(selection: Selection, term: Term) -> None:
+    negation = "NOT " if term.negated else ""
+    if term.key == "status":
+        chosen = set(term.values)
+        selection.statuses &= set(Status) - chosen if term.negated else chosen
+    elif term.key == "id":
+        selection.by_id |= not term.negated
+        selection.conditions.append(f"id {negation}IN ({number_list(map(int, term.values))})")
+    elif term.key == "is":
+        states = [_STATES[value] for value in term.values]
+        if not term.negated:
+            selection.statuses &= {status for statuses, _ in states for status in statuses}
+        selection.conditions.append(f"{negation}({' OR '.join(test for _, test in states)})")
+
+
+def _labels(sql: Sql, words: Iterable[str], terms: Iterable[Term]) -> list[int]:
+    values: dict[str, Any] = {}
+
+    def bound(value: str) -> str:
+        values[name := f"v{len(values)}"] = value.encode(errors="replace").decode()
+        return f":{name}"
+
+    conditions = []
+    for word in words:
+        pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", word) + "%"
+        conditions.append(f"folded_name LIKE {bound(pattern)} ESCAPE '!'")
+    for term in terms:
+        column = _LABEL_COLUMNS[term.key]
+        fold = "lower" if column.startswith("lower") else ""
+        listed = ", ".join(f"{fold}({bound(value)})" for value in term.values)
+        conditions.append(f"{column} {'NOT ' if term.negated else ''}IN ({listed})")
+    return sql.column(f"SELECT id FROM labels WHERE {' AND '.join(conditions)}", **values)
+
+
+def _bound(selection: Selection, older_than: Position | None, newer_than: Position | None) -> None:
+    for sign, position in (("<", older_than), (">", newer_than)):
+        if position:
+            moment, run_id = position
+            selection.conditions.append(
+                f"queued_at {sign}= {moment:d} AND (queued_at {sign} {moment:d}"
+                f" OR id {sign} {run_id:d})"
+            )

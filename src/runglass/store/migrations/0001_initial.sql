@@ -1,0 +1,209 @@
+-- Each combination that runs are filtered by, once. Filters resolve to these few ids first.
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    folded_name TEXT NOT NULL,
+    group_name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    triggered_by TEXT NOT NULL,
+    UNIQUE (name, group_name, kind, environment, triggered_by)
+);
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uuid TEXT NOT NULL UNIQUE,
+    label_id INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    priority INTEGER NOT NULL,
+    queued_at INTEGER NOT NULL,
+    revision INTEGER,
+    started_at INTEGER,
+    finished_at INTEGER,
+    cpu_ms INTEGER,
+    wasted_ms INTEGER NOT NULL DEFAULT 0,
+    data_bytes INTEGER NOT NULL DEFAULT 0,
+    tokens INTEGER,
+    ok_operations INTEGER NOT NULL DEFAULT 0,
+    failed_operations INTEGER NOT NULL DEFAULT 0,
+    error TEXT,
+    failure_category TEXT,
+    failed_step INTEGER,
+    failed_call INTEGER,
+    exit_code INTEGER,
+    attempt INTEGER NOT NULL DEFAULT 1,
+    attempt_limit INTEGER NOT NULL DEFAULT 1,
+    restarts INTEGER NOT NULL DEFAULT 0,
+    retry_of INTEGER,
+    retried_in INTEGER,
+    rerun_of INTEGER,
+    from_step TEXT,
+    retry_number INTEGER NOT NULL DEFAULT 0,
+    retry_limit INTEGER NOT NULL DEFAULT 0,
+    retry_schedule TEXT,
+    next_retry_at INTEGER,
+    unknown_writes INTEGER NOT NULL DEFAULT 0,
+    resolved_at INTEGER,
+    ledger TEXT,
+    host TEXT,
+    log_lines INTEGER NOT NULL DEFAULT 0,
+    payloads INTEGER NOT NULL DEFAULT 0,
+    transactions INTEGER NOT NULL DEFAULT 0,
+    operations INTEGER NOT NULL DEFAULT 0,
+    details TEXT,
+    -- Who records it, who restarts it if that process dies, and the last batch applied.
+    producer TEXT,
+    supervisor TEXT,
+    sequence INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX runs_by_time ON runs (queued_at, id, label_id, status);
+CREATE INDEX runs_by_label ON runs (label_id, status, queued_at);
+CREATE INDEX runs_by_status ON runs (status, queued_at, id, label_id);
+CREATE INDEX runs_pending ON runs (priority, id) WHERE status = 'pending';
+CREATE INDEX runs_awaiting_retry ON runs (next_retry_at) WHERE next_retry_at IS NOT NULL;
+CREATE INDEX runs_with_unknown_writes ON runs (ledger) WHERE unknown_writes > 0;
+
+-- Counts that follow the runs, so that "128 of 1,204,331" needs no scan.
+CREATE TABLE tallies (
+    label_id INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    runs INTEGER NOT NULL,
+    PRIMARY KEY (label_id, status)
+) WITHOUT ROWID;
+CREATE TRIGGER tally_insert AFTER INSERT ON runs BEGIN
+    INSERT INTO tallies VALUES (new.label_id, new.status, 1)
+    ON CONFLICT (label_id, status) DO UPDATE SET runs = runs + 1;
+END;
+CREATE TRIGGER tally_update AFTER UPDATE OF status, label_id ON runs BEGIN
+    UPDATE tallies SET runs = runs - 1 WHERE label_id = old.label_id AND status = old.status;
+    INSERT INTO tallies VALUES (new.label_id, new.status, 1)
+    ON CONFLICT (label_id, status) DO UPDATE SET runs = runs + 1;
+END;
+CREATE TRIGGER tally_delete AFTER DELETE ON runs BEGIN
+    UPDATE tallies SET runs = runs - 1 WHERE label_id = old.label_id AND status = old.status;
+END;
+
+CREATE TABLE steps (
+    run_id INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    type TEXT NOT NULL,
+    status TEXT NOT NULL,
+    source INTEGER,
+    parent INTEGER,
+    started_at INTEGER,
+    finished_at INTEGER,
+    items_in INTEGER NOT NULL,
+    items_out INTEGER NOT NULL,
+    items_failed INTEGER NOT NULL,
+    error TEXT,
+    PRIMARY KEY (run_id, number)
+) WITHOUT ROWID;
+
+-- Bulk tables have ids that only grow, so that an index can follow them behind a watermark.
+CREATE TABLE log_chunks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id INTEGER NOT NULL,
+    first_line INTEGER NOT NULL,
+    lines INTEGER NOT NULL,
+    top_level INTEGER NOT NULL,
+    -- A loose chunk holds a few live lines, and is later replaced by a compacted one.
+    loose INTEGER NOT NULL,
+    text BLOB NOT NULL,
+    attributes BLOB NOT NULL,
+    UNIQUE (run_id, first_line)
+);
+
+CREATE TABLE payload_chunks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id INTEGER NOT NULL,
+    first_n INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    first_ordinal INTEGER NOT NULL,
+    payloads INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (run_id, first_n),
+    UNIQUE (run_id, step, first_ordinal)
+);
+
+CREATE TABLE transactions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id INTEGER NOT NULL,
+    n INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    protocol TEXT NOT NULL,
+    method TEXT NOT NULL,
+    url TEXT NOT NULL,
+    status INTEGER,
+    failed INTEGER NOT NULL,
+    duration_ms REAL,
+    attempt INTEGER NOT NULL,
+    error TEXT,
+    detail BLOB NOT NULL,
+    UNIQUE (run_id, n)
+);
+CREATE INDEX transactions_by_step ON transactions (run_id, step, n);
+CREATE INDEX transactions_failed ON transactions (run_id, n) WHERE failed = 1;
+
+CREATE TABLE body_parts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id INTEGER NOT NULL,
+    owner TEXT NOT NULL,
+    n INTEGER NOT NULL,
+    part INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (run_id, owner, n, part)
+);
+
+CREATE TABLE operations (
+    run_id INTEGER NOT NULL,
+    n INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    item TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    error_type TEXT,
+    detail TEXT,
+    call INTEGER,
+    is_write INTEGER NOT NULL,
+    PRIMARY KEY (run_id, n)
+) WITHOUT ROWID;
+
+CREATE TABLE writes (
+    ledger TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    step TEXT NOT NULL,
+    item TEXT NOT NULL,
+    state TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    idempotent INTEGER NOT NULL,
+    call INTEGER,
+    payload INTEGER,
+    note TEXT,
+    run_id INTEGER NOT NULL,
+    PRIMARY KEY (ledger, identity)
+) WITHOUT ROWID;
+CREATE INDEX writes_unsettled ON writes (ledger) WHERE state IN ('intended', 'unknown');
+
+CREATE TABLE revisions (
+    pipeline TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    source TEXT NOT NULL,
+    masks BLOB NOT NULL,
+    sealed BLOB,
+    -- Signed by the user who stored it, which also tells a changed definition from the same one.
+    signature TEXT NOT NULL,
+    PRIMARY KEY (pipeline, number)
+);
+
+CREATE TABLE paused_pipelines (name TEXT PRIMARY KEY, since INTEGER NOT NULL);
+
+CREATE TABLE cursors (ledger TEXT PRIMARY KEY, cursor TEXT NOT NULL, run_id INTEGER NOT NULL);
+
+-- One row for each finished run, written with its end. Readers keep their place in `marks`.
+CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, run_id INTEGER NOT NULL);
+
+CREATE TABLE marks (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;

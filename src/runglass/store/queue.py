@@ -1,0 +1,175 @@
+"""The queue is the pending runs. Each change of hands is one transaction."""
+
+from collections.abc import Collection, Sequence
+
+from runglass.model import times
+from runglass.model.events import RunFinished
+from runglass.model.runs import Run
+from runglass.model.status import Level, Status
+from runglass.store import lifecycle, liveness, runs
+from runglass.store.sql import Sql, number_list
+
+WORKER_ATTEMPTS = 7
+
+_EXECUTING = (
+    "runs AS executing INDEXED BY runs_by_status WHERE status IN ('running', 'stopping')"
+    " AND supervisor IS NOT NULL"
+)
+# A paused run keeps its ledger, so that nothing overtakes what it has staged.
+_HOLDERS = (
+    "runs AS holder INDEXED BY runs_by_status WHERE status IN ('running', 'stopping', 'paused')"
+)
+_WAITING = "runs INDEXED BY runs_pending WHERE status = 'pending'"
+
+
+def busy(sql: Sql) -> int:
+    """How many pipeline runs are executing, under any runner."""
+    return int(sql.value(f"SELECT count(*) FROM {_EXECUTING}"))
+
+
+def next_pending(sql: Sql, concurrency: int, only: Collection[int] | None = None) -> int | None:
+    """The run that may start now: by priority, then first come first served."""
+    if busy(sql) >= concurrency:
+        return None
+    chosen = "" if only is None else f"AND id IN ({number_list(only)})"
+    run_id: int | None = sql.value(
+        f"SELECT id FROM {_WAITING} {chosen} AND (ledger IS NULL OR ledger NOT IN"
+        f" (SELECT ledger FROM {_HOLDERS} AND ledger IS NOT NULL)) ORDER BY priority, id LIMIT 1"
+    )
+    return run_id
+
+
+def claim(
+    sql: Sql,
+    supervisor: str,
+    workers: Sequence[str],
+    concurrency: int,
+    only: Collection[int] | None = None,
+    now: int | None = None,
+) -> list[int]:
+    """Hand the next runs to these workers, in order, while there are runs that may start."""
+    claimed: list[int] = []
+    for worker in workers:
+        run_id = next_pending(sql, concurrency, only)
+        if run_id is None:
+            break
+        sql.execute(
+            "UPDATE runs SET status = 'running', started_at = coalesce(started_at, :now),"
+            " producer = :worker, supervisor = :supervisor, sequence = 0 WHERE id = :id",
+            id=run_id,
+            now=now or times.now(),
+            worker=worker,
+            supervisor=supervisor,
+        )
+        claimed.append(run_id)
+    return claimed
+
+
+def still_pending(sql: Sql, ids: Collection[int]) -> list[int]:
+    return sql.column(
+        f"SELECT id FROM runs WHERE id IN ({number_list(ids)}) AND +status = 'pending'"
+    )
+
+
+def obstacles(sql: Sql, run: Run) -> tuple[int | None, int]:
+    """For a pending run: the run that holds its ledger, and how many are ahead of it."""
+    holder = sql.value(f"SELECT id FROM {_HOLDERS} AND ledger = :ledger", ledger=run.ledger)
+    ahead = sql.value(
+        f"SELECT count(*) FROM {_WAITING} AND (priority, id) < (:priority, :id)",
+        priority=runs.PRIORITIES.index(run.priority),
+        id=run.id,
+    )
+    return holder, ahead
+
+
+def active_run(sql: Sql, name: str, environment: str) -> int | None:
+    run_id: int | None = sql.value(
+        "SELECT min(id) FROM runs INDEXED BY runs_by_label"
+        " WHERE label_id IN (SELECT id FROM labels WHERE name = :name AND environment = :env)"
+        " AND status IN ('pending', 'running', 'stopping', 'paused')",
+        name=name,
+        env=environment,
+    )
+    return run_id
+
+
+def due_retries(sql: Sql, now: int) -> list[Run]:
+    """Runs whose scheduled retry is due, and is not held by a write of unknown outcome."""
+    return runs.select(
+        sql, "next_retry_at IS NOT NULL AND next_retry_at <= :now AND unknown_writes = 0", now=now
+    )
+
+
+def cancel_retry(sql: Sql, run_id: int, reason: str) -> None:
+    if sql.execute(
+        "UPDATE runs SET next_retry_at = NULL WHERE id = :id AND next_retry_at IS NOT NULL",
+        id=run_id,
+    ):
+        lifecycle.note(sql, run_id, times.now(), Level.WARNING, reason)
+
+
+def request_stop(sql: Sql, run_id: int, who: str) -> Status:
+    """Returns the status that the run had. Only a pending or running one is changed."""
+    status = runs.get(sql, run_id).status
+    now = times.now()
+    if status in (Status.PENDING, Status.RUNNING):
+        lifecycle.note(sql, run_id, now, Level.WARNING, f"{who} asked for the run to stop")
+        sql.execute("UPDATE runs SET status = 'stopping' WHERE id = :id", id=run_id)
+    if status is Status.PENDING:
+        lifecycle.finish(sql, run_id, RunFinished(Status.STOPPED, now, "Stopped before it started"))
+    return status
+
+
+def should_stop(sql: Sql, run_id: int) -> bool:
+    return bool(sql.value("SELECT status != 'running' FROM runs WHERE id = :id", id=run_id))
+
+
+def resume(sql: Sql, run_id: int, who: str) -> bool:
+    resumed = sql.execute(
+        "UPDATE runs SET status = 'pending', error = NULL, failure_category = NULL,"
+        " failed_step = NULL, failed_call = NULL WHERE id = :id AND status = 'paused'",
+        id=run_id,
+    )
+    if resumed:
+        lifecycle.note(sql, run_id, times.now(), Level.INFO, f"{who} resumed the run")
+    return bool(resumed)
+
+
+def abandon(sql: Sql, run_id: int, who: str) -> bool:
+    if runs.get(sql, run_id).status is not Status.PAUSED:
+        return False
+    now, reason = times.now(), f"Abandoned by {who}"
+    lifecycle.note(sql, run_id, now, Level.WARNING, reason)
+    lifecycle.finish(sql, run_id, RunFinished(Status.STOPPED, now, reason))
+    return True
+
+
+def release(sql: Sql, run_id: int, worker: str, reason: str) -> bool:
+    """Deal with the run of a worker that died. Returns whether it is to be tried again."""
+    if not sql.row("SELECT 1 FROM runs WHERE id = :id AND producer = :w", id=run_id, w=worker):
+        return False
+    run = runs.get(sql, run_id)
+    restarts = sql.value("SELECT restarts FROM runs WHERE id = :id", id=run_id) + 1
+    attempt = restarts + 1
+    if (
+        run.status is Status.STOPPING
+        or attempt > WORKER_ATTEMPTS
+        or lifecycle.is_publishing(sql, run_id)
+    ):
+        liveness.end_lost_run(sql, run_id, run.status, reason)
+        return False
+    now = times.now()
+    lifecycle.close_steps(sql, run_id, Status.FAILED, now, reason)
+    message = f"{reason}. Starting attempt {attempt} of {WORKER_ATTEMPTS}"
+    lifecycle.note(sql, run_id, now, Level.WARNING, message)
+    sql.execute(
+        "UPDATE runs SET status = 'pending', producer = NULL, supervisor = NULL,"
+        " restarts = :restarts, attempt = :attempt, attempt_limit = :limit,"
+        " wasted_ms = :now - started_at WHERE id = :id",
+        id=run_id,
+        restarts=restarts,
+        attempt=attempt,
+        limit=WORKER_ATTEMPTS,
+        now=now,
+    )
+    return True

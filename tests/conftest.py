@@ -1,0 +1,54 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from runglass.config.home import Home
+from runglass.store.database import Store
+from tests.support.server import Server
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path):
+    """No test may reach the developer's own home, clipboard or proxy."""
+    monkeypatch.setenv("RUNGLASS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name in ("TMUX", "STY", "DISPLAY", "WAYLAND_DISPLAY"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def home(tmp_path):
+    home = Home(tmp_path / "home")
+    home.create()
+    return home
+
+
+@pytest.fixture
+async def store(home):
+    async with Store(home) as store:
+        yield store
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        yield server
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("RUNGLASS_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nTests were skipped, and RUNGLASS_NO_SKIPS allows none.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
