@@ -1,0 +1,1 @@
+"""Reading runs that were recorded elsewhere: HAR, OTLP, journals and plain logs."""

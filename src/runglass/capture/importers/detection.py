@@ -1,0 +1,55 @@
+"""Telling formats apart by how a file begins."""
+
+import re
+from enum import StrEnum
+
+from runglass.capture.importers.source import Source
+from runglass.model.errors import InputError
+
+
+class Format(StrEnum):
+    HAR = "har"
+    OTLP = "otlp"
+    JOURNAL = "journal"
+    LOG = "log"
+
+
+_STRING = rb'"(?:[^"\\]|\\.)*+"'
+_SIGNS = {
+    Format.JOURNAL: re.compile(rb'\{[^\n]*?"event"\s*:\s*"journal"'),
+    Format.OTLP: re.compile(
+        rb"(?:\[\s*)?\{\s*(?:%b\s*:\s*(?:%b|[\w.-]+)\s*,\s*)*+" % (_STRING, _STRING)
+        + rb'"(?:resource_?(?:[Ss]pans|[Ll]ogs|[Mm]etrics)"\s*:|batches"\s*:\s*\[\s*\{)'
+    ),
+    # Container and ECS logs have a `log` key too, but not with these inside.
+    Format.HAR: re.compile(
+        rb'\{(?:[^\n]*?|\s*\n(?s:.*?))"log"\s*:\s*\{\s*'
+        rb'"(?:version|creator|browser|pages|entries|comment|_\w+)"'
+    ),
+}
+_ONE_DOCUMENT = re.compile(rb'\{\s*\n\s*"|\[\s*\n\s*[{"\[]|\[\s*[{\[]\s*["{\[]')
+_AS_LOG = "To import it as a log, add --format log."
+
+
+def format_of(source: Source) -> Format:
+    head = source.head
+    if not head:
+        raise InputError("The file is empty")
+    if head.startswith(b"PK\x03\x04"):
+        raise InputError("This is a zip archive", "Unzip it, and import the files inside.")
+    if b"\0" in head[:512]:
+        raise InputError("This is not UTF-8 text", "HAR, OTLP/JSON, journals and logs must be.")
+    for candidate, sign in _SIGNS.items():
+        if sign.match(head):
+            return candidate
+    suffix = source.path.suffix.lower()
+    if suffix == ".har":
+        # A broken HAR file must be refused with its fault, and not pass for a log.
+        return Format.HAR
+    one_line = suffix == ".json" and b"\n" not in head.rstrip()
+    if one_line or _ONE_DOCUMENT.match(head):
+        from runglass.formats.jsonvalues import loads
+
+        loads(source.whole())
+        raise InputError("This JSON is not HAR, OTLP or a journal", _AS_LOG)
+    return Format.LOG

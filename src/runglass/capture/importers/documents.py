@@ -1,0 +1,84 @@
+"""JSON from other programs, checked against a shape, with errors that name the place."""
+
+import re
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from runglass.formats import jsonvalues
+from runglass.formats.words import shorten
+from runglass.model import times
+from runglass.model.errors import InputError
+from runglass.model.masks import Mask
+from runglass.model.transactions import Transaction, to_wire
+
+T = TypeVar("T")
+
+LATEST_TIME = 253_370_764_800_000
+"""The start of the year 9999, which every time zone can still show."""
+TOO_DEEP = "The JSON is nested too deeply"
+
+
+def decode(data: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise _placed(error) from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        # Slower, but it takes half an emoji, and gives a line and column for what it refuses.
+        return convert(jsonvalues.loads(data), shape)
+
+
+def convert(value: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise _placed(error) from None
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
+
+
+def moment(text: str) -> int:
+    """An ISO 8601 time. One without a zone is local."""
+    try:
+        time = times.from_datetime(datetime.fromisoformat(text.strip().upper()))
+    except (ValueError, OverflowError, OSError):
+        time = -1
+    if not 0 <= time < LATEST_TIME:
+        raise InputError(f"{shorten(text, 40)!r} is not an ISO 8601 time from 1970 on")
+    return time
+
+
+def within(place: str, error: InputError) -> InputError:
+    return InputError(f"{place}: {error.message}", error.hint)
+
+
+def check_masks(masks: list[Mask], places: dict[str, bytes]) -> None:
+    """Masks that were exported with their data must still fit it."""
+    ends: dict[str, int] = {}
+    for mask in masks:
+        data = places.get(mask.place, b"")
+        expired = mask.place.endswith("body") and not data
+        if not ends.get(mask.place, 0) <= mask.start < mask.end or (
+            not expired and "‹".encode() not in data[mask.start : mask.end][:4]
+        ):
+            raise InputError(f"The mask of {mask.name} does not fit the {mask.place}")
+        ends[mask.place] = mask.end
+
+
+def places_in(call: Transaction) -> dict[str, bytes]:
+    places = {"url": to_wire(call.request.url)}
+    for side, message in (("", call.request), ("response.", call.response)):
+        if message:
+            places[f"{side}body"] = message.body.data
+            for index, (_, value) in enumerate(message.headers):
+                places[f"{side}header:{index}"] = to_wire(value)
+    return places
+
+
+def _placed(error: msgspec.ValidationError) -> InputError:
+    cause, _, place = str(error).partition(" - at `$")
+    cause = re.sub("^Object missing required field (.*)", r"\1 is missing", cause)
+    cause = shorten(cause.replace("`", "").replace(" | null", "").replace(" | ", " or "), 200)
+    return InputError(f"{place.strip('.`')}: {cause}" if place else cause)

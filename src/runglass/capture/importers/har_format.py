@@ -1,0 +1,95 @@
+"""The parts of a HAR file that are read. Producers leave out, or set to null, nearly any field."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from runglass.model.masks import Mask
+from runglass.model.transactions import BodyState
+
+PHASES = {
+    "blocked": "blocked",
+    "dns": "dns",
+    "connect": "connect",
+    "tls": "ssl",
+    "send": "send",
+    "wait": "wait",
+    "receive": "receive",
+}
+"""HAR's name for each of our timings. Its `connect` includes its `ssl`; ours does not."""
+
+
+class _Part(Struct, rename="camel", gc=False):
+    pass
+
+
+class Pair(_Part):
+    name: str
+    value: str | int | float | bool | list[str] | None = None
+    file_name: str | None = None
+    content_type: str | None = None
+
+
+class Content(_Part):
+    """A response's `content` or a request's `postData`."""
+
+    mime_type: str | None = None
+    text: str | None = None
+    encoding: str | None = None
+    size: float | None = None
+    params: list[Pair] | None = None
+    private_encoding: str | None = field(default=None, name="_encoding")
+    file: str | None = field(default=None, name="_file")
+
+
+class HarRequest(_Part):
+    method: str
+    url: str
+    headers: list[Pair] | None = None
+    post_data: Content | None = None
+    body_size: float | None = None
+
+
+class HarResponse(_Part):
+    status: int | None = None
+    status_text: str | None = None
+    http_version: str | None = None
+    headers: list[Pair] | None = None
+    content: Content | None = None
+    body_size: float | None = None
+    error: Any = field(default=None, name="_error")
+    failure_text: Any = field(default=None, name="_failureText")
+
+
+class Extras(_Part):
+    """What runglass knows and HAR has no field for, so that an export reads back the same."""
+
+    failed: bool
+    masks: list[Mask]
+    notes: list[str]
+    request_body: tuple[BodyState, int | None]
+    response_body: tuple[BodyState, int | None] | None
+
+
+class Entry(_Part):
+    started_date_time: str
+    request: HarRequest
+    response: HarResponse | None = None
+    time: float | None = None
+    timings: dict[str, Any] | None = None
+    pageref: str | int | None = None
+    extras: Extras | None = field(default=None, name="_runglass")
+
+
+class Page(_Part):
+    id: str | int | None = None
+    title: str | None = None
+
+
+class Log(_Part):
+    entries: list[Entry]
+    pages: list[Page] | None = None
+
+
+class Har(_Part):
+    log: Log

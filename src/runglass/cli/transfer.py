@@ -1,0 +1,110 @@
+"""Runs in from files, and out to them."""
+
+import shlex
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from runglass.cli import output
+from runglass.cli.base import Command, with_store
+from runglass.formats import words
+from runglass.formats.display import plain
+from runglass.model.errors import InputError
+
+if TYPE_CHECKING:
+    from runglass.capture.importers.staging import Imported
+    from runglass.store.database import Store
+
+_QUIET_SECONDS = 1.0
+_LISTED_RUNS = 10
+
+
+@click.command("import", cls=Command)
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--name", help="Call the runs this.  [default: from the file]")
+@click.option("--env", "environment", help="Their environment.  [default: from the file]")
+@click.option(
+    "--format",
+    "chosen",
+    type=click.Choice(["har", "otlp", "journal", "log"]),
+    help="Read the files as this.  [default: by content]",
+)
+@with_store
+async def import_command(
+    store: "Store", files: list[str], name: str | None, environment: str | None, chosen: str | None
+) -> int:
+    """Import HAR, OTLP/JSON, journals and plain logs.
+
+    Each file goes in whole or not at all, and importing it again adds nothing. A file may be
+    gzipped, and - is standard input.
+
+    \b
+    Example:
+      runglass import checkout.har
+      journalctl -u backup | runglass import --name backup -
+    """
+    from runglass.capture.importers.detection import Format
+    from runglass.capture.importers.files import import_file
+    from runglass.capture.importers.staging import Naming
+
+    exit_code = 0
+    naming, file_format = Naming(name, environment), Format(chosen) if chosen else None
+    for path in files:
+        try:
+            with _Progress(path) as progress:
+                found = await import_file(store, path, naming, file_format, progress.show)
+        except InputError as error:
+            output.say(plain(f"runglass: {error}"))
+            exit_code = error.exit_code
+        else:
+            _report(store, path, found)
+    return exit_code
+
+
+def _report(store: "Store", path: str, found: "list[Imported]") -> None:
+    added = [imported.run for imported in found if imported.changed]
+    runs = added or [imported.run for imported in found]
+    which = f"run {runs[0].id}" if len(runs) == 1 else words.count(len(runs), "run")
+    if added:
+        counts = {
+            "call": sum(run.transactions for run in runs),
+            "log line": sum(run.log_lines for run in runs),
+        }
+        held = ", ".join(words.count(number, noun) for noun, number in counts.items() if number)
+        state = f"{runs[0].name}, {runs[0].status}" if len(runs) == 1 else ""
+        about = ", ".join(filter(None, (state, held)))
+        output.say(plain(f"{path}: imported as {which} ({about})"))
+    else:
+        output.say(plain(f"{path}: already here as {which}; nothing was added"))
+    given = click.get_current_context().meta.get("home")
+    command = f"runglass --home {shlex.quote(str(store.home.path))}" if given else "runglass"
+    runs.sort(key=lambda run: run.error is None)
+    output.lines([f"{command} open {run.id}"] for run in runs[:_LISTED_RUNS])
+    if len(runs) > _LISTED_RUNS:
+        output.say(f"`{command} ls trigger:import` lists them all.")
+
+
+class _Progress:
+    """Silent for a quick import. On a terminal one line is redrawn; elsewhere each tenth is said."""
+
+    def __init__(self, path: str) -> None:
+        self._name = words.shorten(plain(path), 60)
+        self._began = time.monotonic()
+        self._redraws = sys.stderr.isatty()
+        self._shown: int | None = None
+
+    def __enter__(self) -> "_Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._redraws and self._shown is not None:
+            click.echo("\r\x1b[K", nl=False, err=True)
+
+    def show(self, share: float) -> None:
+        percent = int(share * 100) if self._redraws else int(share * 10) * 10
+        if percent != self._shown and time.monotonic() - self._began >= _QUIET_SECONDS:
+            self._shown = percent
+            start = "\r" if self._redraws else ""
+            click.echo(f"{start}{self._name}: {percent}%", nl=not self._redraws, err=True)

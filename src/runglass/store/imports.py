@@ -1,0 +1,42 @@
+"""Storing runs that happened elsewhere. They leave nothing for a runner to act on."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+from runglass.model.runs import Run
+from runglass.store import marks, runs, writer
+from runglass.store.sql import Sql
+
+
+@dataclass(slots=True)
+class Totals:
+    """What an exported run's events do not add up to, since bodies expire and people act."""
+
+    data_bytes: int
+    tokens: int | None
+    ok_operations: int
+    failed_operations: int
+    unknown_writes: int
+    resolved_at: int | None
+
+
+def add(
+    sql: Sql, uuid: str, batches: Iterable[writer.PackedBatch], totals: Totals | None = None
+) -> tuple[Run, bool]:
+    """The run, and whether it is new."""
+    if existing := runs.by_uuid(sql, uuid):
+        return existing, False
+    run_id = apply_quietly(sql, batches)
+    if totals:
+        columns = ", ".join(f"{name} = :{name}" for name in asdict(totals))
+        sql.execute(f"UPDATE runs SET {columns} WHERE id = :id", id=run_id, **asdict(totals))
+    return runs.get(sql, run_id), True
+
+
+def apply_quietly(sql: Sql, batches: Iterable[writer.PackedBatch]) -> int:
+    """Apply one run's batches, so that its end starts no pipeline and notifies nobody."""
+    before = marks.outbox_end(sql)
+    run_id = writer.apply_all(sql, batches)[-1]
+    assert run_id
+    sql.execute("DELETE FROM outbox WHERE id > :before", before=before)
+    return run_id
