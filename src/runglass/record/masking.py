@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from runglass.model.masks import Mask, Spelling, marker
 from runglass.model.transactions import from_wire, to_wire
+from runglass.record.learned import Learned, Needles
 from runglass.record.recognition import Found, credential_start, recognise
 from runglass.record.secret_names import is_ordinary_value, is_secret_name, is_secret_variable
 from runglass.record.spellings import spellings
@@ -14,17 +15,14 @@ from runglass.record.spellings import spellings
 _WHOLE_WORD_BELOW = 6
 _MIN_LEARNED_LENGTH = 8
 _MAX_LEARNED_LENGTH = 4096
-_MAX_LEARNED = 128
-
-_Needles = dict[bytes, tuple[str, Spelling]]
 
 
 class Masker:
     """Knows one run's secrets: declared ones, the environment's, and those seen along the way."""
 
     def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
-        self._declared: _Needles = {}
-        self._learned: _Needles = {}
+        self._declared: Needles = {}
+        self._learned = Learned()
         for name, value in environ.items():
             if is_secret_variable(name, value):
                 self.declare(name, value)
@@ -36,12 +34,13 @@ class Masker:
 
     def find(self, data: bytes) -> list[Found]:
         """The secrets in `data`, in order and without overlap."""
-        declared = list(_occurrences(data, self._declared))
-        recognised = list(recognise(data))
+        declared = _occurrences(data, self._declared) if self._declared else ()
+        recognised = recognise(data)
         for found in recognised:
             self._learn(found.name, data[found.start : found.end])
-        learned = _occurrences(data, self._learned)
-        return _merged([*declared, *recognised, *learned])
+        candidates = self._learned.candidates(data)
+        secrets = [*declared, *recognised, *(_occurrences(data, candidates) if candidates else ())]
+        return _merged(secrets) if len(secrets) > 1 else secrets
 
     def find_in_header(self, name: str, value: bytes) -> list[Found]:
         if not is_secret_name(name) or is_ordinary_value(from_wire(value)):
@@ -92,9 +91,7 @@ class Masker:
         plain_word = value.isalpha() and len(value) < 16
         if _MIN_LEARNED_LENGTH <= len(value) <= _MAX_LEARNED_LENGTH and not plain_word:
             for text, spelling in spellings(from_wire(value), thorough=False).items():
-                self._learned[text] = (name, spelling)
-            while len(self._learned) > _MAX_LEARNED:
-                del self._learned[next(iter(self._learned))]
+                self._learned.add(text, name, spelling)
 
 
 class Redaction:
@@ -140,7 +137,7 @@ def restore(place: str, data: bytes, masks: Iterable[Mask], originals: Iterable[
     return b"".join([*pieces, data[copied:]])
 
 
-def _occurrences(data: bytes, needles: _Needles) -> Iterator[Found]:
+def _occurrences(data: bytes, needles: Needles) -> Iterator[Found]:
     for needle in [needle for needle in needles if needle in data]:
         at = data.find(needle)
         while at >= 0:

@@ -6,6 +6,7 @@ is scanned at the speed of memory.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from runglass.model.masks import Spelling
@@ -26,6 +27,7 @@ class Found(NamedTuple):
 _KEYWORDS = b"pass pwd secret token key auth sig cookie credential jwt".split()
 _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 _MAX_NAME = 64
+_SHORT_BYTES = 256
 _NAME_END = re.compile(rb"[\w-]{0,%d}" % _MAX_NAME)
 _SCHEME = rb"(?:(?i:bearer|basic|token|digest|negotiate|ntlm|apikey|oauth|aws4-hmac-sha256) +)?"
 _VALUE = re.compile(
@@ -66,7 +68,17 @@ _SHAPES = [
 ]
 
 
-def recognise(data: bytes) -> Iterator[Found]:
+def recognise(data: bytes) -> tuple[Found, ...]:
+    return _recognise_short(data) if len(data) <= _SHORT_BYTES else tuple(_scan(data))
+
+
+@lru_cache(maxsize=1024)
+def _recognise_short(data: bytes) -> tuple[Found, ...]:
+    # Cached, since most headers are the same from one call to the next.
+    return tuple(_scan(data))
+
+
+def _scan(data: bytes) -> Iterator[Found]:
     folded = data.lower()
     for keyword in _KEYWORDS:
         at = folded.find(keyword)

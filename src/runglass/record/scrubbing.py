@@ -144,8 +144,9 @@ class Scrubber:
         for index, (name, text) in enumerate(message.headers):
             value = _wire(text)
             found = self._masker.find_in_header(name, value)
-            masked = redaction.apply(f"{side}header:{index}", value, found)
-            headers.append((from_wire(_wire(name)), from_wire(masked)))
+            if found:
+                value = redaction.apply(f"{side}header:{index}", value, found)
+            headers.append((name if name.isascii() else from_wire(_wire(name)), from_wire(value)))
         compressed = not side and header(message.headers, "content-encoding") is not None
         body = self._body(redaction, f"{side}body", message.body, compressed)
         return replace(message, headers=headers, body=body)
@@ -174,12 +175,13 @@ def _split(line: LogLine) -> list[LogLine]:
 
 
 def _cut(message: str) -> str:
-    kept = message[:MAX_LINE_CHARACTERS]
-    return f"{kept} … cut at {MAX_LINE_CHARACTERS:,} of {len(message):,} characters"
+    # The notice fits within the limit, so that a line is not cut again when it is imported.
+    notice = f" … cut at {MAX_LINE_CHARACTERS:,} of {len(message):,} characters"
+    return message[: MAX_LINE_CHARACTERS - len(notice)] + notice
 
 
 def _wire(text: str) -> bytes:
-    return to_wire(text if text.isascii() else _STRAY_SURROGATE.sub("\ufffd", text))
+    return text.encode() if text.isascii() else to_wire(_STRAY_SURROGATE.sub("\ufffd", text))
 
 
 def _inflated(data: bytes) -> bytes:
