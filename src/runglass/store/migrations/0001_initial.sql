@@ -207,3 +207,17 @@ CREATE TABLE cursors (ledger TEXT PRIMARY KEY, cursor TEXT NOT NULL, run_id INTE
 CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, run_id INTEGER NOT NULL);
 
 CREATE TABLE marks (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+-- A run made of a trace grows as its spans arrive. `version` tells writers that it has changed.
+CREATE TABLE traces (run_id INTEGER PRIMARY KEY, version INTEGER NOT NULL, outline BLOB NOT NULL);
+
+-- The spans and log records that a trace has had, so that none is added twice.
+CREATE TABLE trace_parts (
+    run_id INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    step INTEGER NOT NULL,
+    arrived INTEGER NOT NULL,
+    awaited_parent TEXT,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+CREATE INDEX trace_orphans ON trace_parts (run_id, awaited_parent) WHERE awaited_parent IS NOT NULL;
