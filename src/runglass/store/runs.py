@@ -126,3 +126,15 @@ def score(sql: Sql, name: str) -> int | None:
         total += duration
         lost += duration if status == Status.FAILED else min(wasted, duration)
     return round(100 * (total - lost) / total) if total else None
+
+
+def lineage(sql: Sql, run: Run) -> list[int]:
+    """The run, then the one that it retried or reran, and so on back to the original."""
+    found = [run.id]
+    earlier = run.retry_of or run.rerun_of
+    while earlier and earlier not in found:
+        found.append(earlier)
+        earlier = sql.value(
+            "SELECT coalesce(retry_of, rerun_of) FROM runs WHERE id = :id", id=earlier
+        )
+    return found

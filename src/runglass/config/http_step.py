@@ -1,0 +1,113 @@
+"""The `http` step of a pipeline file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from runglass.config.expressions import Template
+from runglass.config.step_fields import Keys, Rate, Statuses, Text, Value
+from runglass.config.validation import (
+    AnyCase,
+    Duration,
+    Section,
+    problem,
+)
+from runglass.model import times
+from runglass.model.transactions import READ_METHODS
+
+
+class Basic(Section):
+    username: Text
+    password: Text = Template("")
+
+    @classmethod
+    def expand_shorthand(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "user" in data:
+            return {("username" if key == "user" else key): value for key, value in data.items()}
+        return data
+
+
+class ApiKey(Section):
+    value: Text
+    header: str = "X-API-Key"
+    query: str | None = None
+
+
+class OAuth2(Section):
+    token_url: Text
+    client_id: Text
+    client_secret: Text
+    scope: Text | None = None
+    audience: Text | None = None
+    send_in: Annotated[Literal["header", "body"], AnyCase] = "header"
+
+
+class Auth(Section):
+    bearer: Text | None = None
+    basic: Basic | None = None
+    api_key: ApiKey | None = None
+    oauth2: OAuth2 | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        self.one_of("bearer", "basic", "api_key", "oauth2")
+        return self
+
+
+class CursorPages(Section):
+    param: str
+    value: Text
+
+
+class Part(Section):
+    value: Value | None = None
+    file: Text | None = None
+    filename: Text | None = None
+    type: str | None = None
+
+    @classmethod
+    def expand_shorthand(cls, data: Any) -> Any:
+        return data if isinstance(data, dict) else {"value": data}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self.one_of("value", "file")
+        return self
+
+
+class Http(Section):
+    url: Text
+    method: Annotated[
+        str, BeforeValidator(lambda word: str(word).upper()), Field(pattern=r"^[A-Za-z-]+$")
+    ] = "GET"
+    query: Keys | None = None
+    headers: dict[str, Text] = {}
+    auth: Auth | None = None
+    json_: Annotated[Value | None, Field(alias="json")] = None
+    form: Keys | None = None
+    body: Text | None = None
+    multipart: dict[str, Part] | None = None
+    accept: Statuses = frozenset(range(200, 300))
+    timeout: Duration = 30 * times.SECOND
+    items: Value | None = None
+    next: Text | None = None
+    cursor: CursorPages | None = None
+    max_pages: Annotated[int, Field(ge=1)] = 10_000
+    rate: Rate | None = None
+    parallel: Annotated[int, Field(ge=1, le=64)] = 1
+    idempotency_key: bool | str = False
+    writes: bool | None = None
+    ca_file: Text | None = None
+
+    @property
+    def is_write(self) -> bool:
+        return self.method not in READ_METHODS if self.writes is None else self.writes
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for keys in (("json_", "form", "body", "multipart"), ("next", "cursor")):
+            if any(getattr(self, key) is not None for key in keys):
+                self.one_of(*keys)
+        if self.is_write and (self.next or self.cursor):
+            raise problem(f"a {self.method} with pages must say that it only reads: writes: false")
+        return self

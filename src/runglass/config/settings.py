@@ -1,0 +1,37 @@
+"""The home's optional config.toml."""
+
+import tomllib
+from typing import Annotated
+
+from pydantic import Field
+
+from runglass.config.home import Home
+from runglass.config.validation import Name, Section, read_text, validate
+from runglass.model.errors import InputError
+from runglass.model.runs import DEFAULT_ENVIRONMENT
+
+
+class Settings(Section):
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 4
+    environment: Name = DEFAULT_ENVIRONMENT
+    """The environment of a run that names none, served by a pipeline's top-level `vars`."""
+
+
+def load_settings(home: Home) -> Settings:
+    if not home.settings.exists():
+        return Settings()
+    text = read_text(home.settings)
+    try:
+        data = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{home.settings}: {error}") from None
+
+    def place(location: tuple[str | int, ...]) -> str:
+        starts = [line.strip(" [\"'") for line in text.splitlines()]
+        for key in map(str, reversed(location)):
+            for number, line in enumerate(starts, 1):
+                if line.startswith(key):
+                    return f"{home.settings}:{number}"
+        return str(home.settings)
+
+    return validate(Settings, data, place)

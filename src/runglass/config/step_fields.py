@@ -1,0 +1,66 @@
+"""The kinds of value that steps take."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import PlainValidator, WithJsonSchema
+
+from runglass.config.expressions import Template
+from runglass.config.validation import (
+    AnyCase,
+    checked,
+    problem,
+)
+from runglass.config.yaml_source import SourceText
+from runglass.model import times
+from runglass.model.errors import InputError
+
+
+def _text(value: Any) -> Template:
+    if isinstance(value, dict | list):
+        raise problem("this should be text")
+    return Template(value)
+
+
+def _mapping(value: Any) -> Template:
+    if not isinstance(value, dict) and "{{" not in str(value):
+        raise problem("this should hold keys and values")
+    return Template(value)
+
+
+def _condition(value: Any) -> Template:
+    if isinstance(value, str) and "{{" not in value:
+        value = SourceText.at(f"{{{{ {value} }}}}", getattr(value, "place", "expression"))
+    elif isinstance(value, str) and not re.fullmatch(r"\s*\{\{((?!\}\}).)*\}\}\s*", value, re.S):
+        raise problem("a condition must be one expression, with all of it inside {{ }}")
+    return _text(value)
+
+
+def _statuses(value: Any) -> frozenset[int]:
+    """Reads 404, "2xx" and "200-299", or a list of them."""
+    found: set[int] = set()
+    for entry in value if isinstance(value, list) else str(value).split(","):
+        spelled = re.sub(r"^(\d)xx$", r"\g<1>00-\g<1>99", str(entry).strip().lower())
+        if not (span := re.fullmatch(r"(\d{1,3})(?:\s*-\s*(\d{1,3}))?", spelled)):
+            raise problem(f"{entry!r} is not a status. Write it like 404, 2xx or 200-299.")
+        found.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return frozenset(found)
+
+
+def _gap_between_calls(value: Any) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:/|per)\s*(\d*)\s*([a-z]+)", str(value).lower())
+    if not match or not float(match[1]):
+        raise InputError(f"{value!r} is not a rate", "Write it like 10/s or 100/m.")
+    return times.parse_duration(f"{match[2] or 1}{match[3]}") / float(match[1])
+
+
+Value = Annotated[Template, PlainValidator(Template), WithJsonSchema({})]
+Text = Annotated[Template, PlainValidator(_text), WithJsonSchema({"type": ["string", "number"]})]
+Keys = Annotated[Template, PlainValidator(_mapping), WithJsonSchema({"type": ["object", "string"]})]
+Condition = Annotated[Template, PlainValidator(_condition), WithJsonSchema({"type": "string"})]
+Statuses = Annotated[frozenset[int], PlainValidator(_statuses), WithJsonSchema({})]
+Rate = Annotated[
+    float, PlainValidator(checked(_gap_between_calls)), WithJsonSchema({"type": "string"})
+]
+Reaction = Annotated[Literal["fail", "continue", "review"], AnyCase]
+Format = Annotated[Literal["json", "jsonl", "csv", "text"], AnyCase]

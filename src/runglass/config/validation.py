@@ -1,0 +1,171 @@
+"""The field types of files that people write, and errors that point into those files."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from runglass.model import times
+from runglass.model.errors import InputError, suggest
+from runglass.model.schedules import cron_slots
+
+MAX_FILE_BYTES = 1024 * 1024
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+_SIZE_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+
+def problem(message: str, *inside: str | int) -> PydanticCustomError:
+    """An error for a validator to raise. `inside` leads on to the key that is at fault."""
+    return PydanticCustomError("runglass", "{message}", {"message": message, "inside": inside})
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, data: Any) -> Any:
+        data = cls.expand_shorthand(data)
+        if not isinstance(data, dict):
+            return data
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        for key in data:
+            if key not in fields:
+                raise problem(f"unknown key {key!r}. {suggest(key, fields) or ''}".strip(), key)
+        # A key with nothing after it means the same as no key.
+        return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def expand_shorthand(cls, data: Any) -> Any:
+        return data
+
+    def one_of(self, *keys: str) -> str:
+        """For validators: the one of these keys that is given."""
+        given = [key for key in keys if getattr(self, key) is not None]
+        if len(given) != 1:
+            names = ", ".join(key.rstrip("_") for key in given or keys)
+            raise problem(f"give {'only ' if given else ''}one of {names}", *given[1:2])
+        return given[0]
+
+
+def checked(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Lets a validator use a function that raises InputError."""
+
+    def validator(value: Any) -> T:
+        try:
+            return function(value)
+        except InputError as error:
+            raise problem(str(error)) from None
+
+    return validator
+
+
+def _duration(value: Any) -> int:
+    bare_number = re.fullmatch(r"\d+(\.\d+)?", str(value))
+    duration = times.parse_duration(f"{value}s" if bare_number else str(value))
+    if duration <= 0:
+        raise InputError("a duration must be more than zero")
+    return duration
+
+
+def _size(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmg]i?|)b?", str(value).strip().lower())
+    if not match:
+        raise InputError(f"{value!r} is not a size", "Write it like 500MB or 2GiB.")
+    return int(float(match[1]) * _SIZE_UNITS[match[2]])
+
+
+def _cron(expression: str) -> str:
+    if next(cron_slots(expression, None, times.now()), None) is None:
+        raise InputError(f"{expression!r} never falls due")
+    return expression
+
+
+def _timezone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        zones = {zone.casefold(): zone for zone in available_timezones()}
+    if name.casefold() not in zones:
+        raise InputError(f"there is no time zone {name!r}", "Write it like Europe/London.")
+    return zones[name.casefold()]
+
+
+def _name(value: Any) -> str:
+    if isinstance(value, bool) or not re.fullmatch(r"\w[\w. -]{0,99}(?<! )", str(value)):
+        raise InputError(f"{value!r} is not a name", "Use letters, digits, spaces and . _ -")
+    return str.__str__(str(value))
+
+
+def listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+_TEXT_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
+AnyCase = BeforeValidator(lowered)
+OneOrMany = BeforeValidator(listed)
+Duration = Annotated[int, BeforeValidator(checked(_duration)), _TEXT_OR_NUMBER]
+Size = Annotated[int, BeforeValidator(checked(_size)), Field(gt=0), _TEXT_OR_NUMBER]
+Cron = Annotated[str, AfterValidator(checked(_cron))]
+Timezone = Annotated[str, AfterValidator(checked(_timezone))]
+Name = Annotated[str, BeforeValidator(checked(_name))]
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: not UTF-8 text", "Save the file as UTF-8.") from None
+
+
+def validate(model: type[M], data: Any, place: Callable[[tuple[str | int, ...]], str]) -> M:
+    """The model, or an InputError for the first thing wrong, at the place that it was written."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+    context, location = error.get("ctx", {}), error["loc"]
+    key = next((part for part in reversed(location) if isinstance(part, str)), "the file")
+    if error["type"] == "runglass":
+        message = error["msg"]
+    elif error["type"] == "missing":
+        message = f"{key} is missing"
+    elif error["type"] in ("enum", "literal_error"):
+        choices = re.findall(r"'([^']*)'", context["expected"])
+        message = f"{error['input']!r} is not a value of {key}. "
+        message += suggest(str(error["input"]), choices) or ""
+    elif error["type"] in ("model_type", "dict_type"):
+        message = f"{key} should hold keys and values"
+    else:
+        message = f"{key} {error['msg'].removeprefix('Input ').removeprefix('List ')}"
+    raise InputError(f"{place((*location, *context.get('inside', ())))}: {message.strip()}")
