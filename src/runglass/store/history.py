@@ -100,6 +100,25 @@ def position_at(sql: Sql, wanted: Filter, place: int) -> Position | None:
     return (row[0], row[1]) if row else None
 
 
+def around(
+    sql: Sql, wanted: Filter, anchor: Position | None, reach: int
+) -> tuple[list[Run], list[Run]]:
+    """Up to `reach` runs newer than a position, and as many from it on. None is the top."""
+    if anchor is None:
+        return [], page(sql, wanted, reach)
+    moment, run_id = anchor
+    return (
+        page(sql, wanted, reach, newer_than=anchor),
+        page(sql, wanted, reach, older_than=(moment, run_id + 1)),
+    )
+
+
+def fingerprint(sql: Sql) -> tuple[Any, ...]:
+    """Differs once a run has been added, removed or given another status."""
+    by_status = sql.rows("SELECT status, sum(runs) FROM tallies GROUP BY status")
+    return sql.value("SELECT max(id) FROM runs"), *by_status
+
+
 def totals(sql: Sql, wanted: Filter, start: int, stop: int) -> dict[Status, int]:
     """Matching runs by status in a period, such as a day."""
     selection = select(sql, wanted)

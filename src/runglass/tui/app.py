@@ -1,0 +1,248 @@
+"""The explorer: its tabs, its keys in order, and the watch on the store."""
+
+import asyncio
+import gc
+import pkgutil
+import time
+import traceback
+from collections.abc import Awaitable, Coroutine, Mapping
+from contextlib import aclosing
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+from textual import events
+from textual.actions import ActionParseResult
+from textual.app import App
+from textual.binding import Binding
+from textual.dom import DOMNode
+from textual.driver import Driver
+from textual.notifications import SeverityLevel
+
+from runglass.actions.runner_state import RunnerState, runner_state
+from runglass.config import themes
+from runglass.formats.display import plain_block
+from runglass.model.errors import RunglassError
+from runglass.store import liveness, runs
+from runglass.store.database import Store
+from runglass.tui.drawing.ink import Ink
+from runglass.tui.drawing.spans import Line, Span
+from runglass.tui.screens.page import Page
+from runglass.tui.tabs import TABS
+from runglass.tui.widgets.field import Field
+
+if TYPE_CHECKING:
+    from runglass.tui.copying import Copied
+
+_HEARTBEAT_SECONDS = 1.0
+_HOUSEKEEPING_SECONDS = 3.0
+_FRAME_SECONDS = 1 / 60
+_MARKS = {"warning": Span("! ", "warning bold"), "error": Span("✗ ", "error bold")}
+
+
+def _make_tab(name: str) -> Page:
+    page: Page = pkgutil.resolve_name(TABS[name])()
+    return page
+
+
+class Explorer(App[None], inherit_bindings=False):
+    TITLE = "runglass"
+    CSS_PATH = "app.tcss"
+    MODES = {name: partial(_make_tab, name) for name in TABS}
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    AUTO_FOCUS = None
+    BINDINGS = [Binding("ctrl+c,ctrl+q", "quit", tooltip="Quit", show=False, priority=True)]
+
+    def __init__(
+        self, store: Store, run_id: int | None = None, driver_class: type[Driver] | None = None
+    ) -> None:
+        super().__init__(driver_class)
+        self.store = store
+        self.runner: RunnerState | None = None
+        self.copied: Copied | None = None
+        self._first_run = run_id
+        self._jobs: set[asyncio.Task[None]] = set()
+        self._theme_problem: RunglassError | None = None
+        try:
+            self.use_theme(themes.load(store.home, themes.remembered()))
+        except RunglassError as error:
+            self._theme_problem = error
+            self.use_theme(themes.load(None, themes.DEFAULT))
+
+    @property
+    def page(self) -> Page:
+        """The screen on show, or the one beneath a dialog."""
+        return next(screen for screen in reversed(self.screen_stack) if isinstance(screen, Page))
+
+    def use_theme(self, theme: themes.Theme) -> None:
+        self.ink = Ink(theme)
+        # A new name each time, so that Textual also takes up a file that was edited.
+        name = f"runglass-{len(self.available_themes)}"
+        self.register_theme(self.ink.for_textual(name))
+        self.theme = name
+
+    async def on_mount(self) -> None:
+        await self.guarded(self.action_tab(next(iter(TABS))))
+        if self._first_run is not None:
+            await self.guarded(self.action_open_run(self._first_run))
+        if self._theme_problem:
+            self.notify(str(self._theme_problem), severity="warning")
+        self.call_after_refresh(self._after_first_paint)
+
+    async def on_unmount(self) -> None:
+        for job in self._jobs:
+            job.cancel()
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+
+    def _after_first_paint(self) -> None:
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
+        self.spawn(self._watch_store())
+
+    async def _watch_store(self) -> None:
+        kept_house = ticked = 0.0
+        async with aclosing(self.store.changes(_HEARTBEAT_SECONDS)) as changes:
+            async for changed in changes:
+                began = time.monotonic()
+                if changed:
+                    await self.guarded(self.page.reload())
+                # However fast a job writes, most of the time is left for keys.
+                rest = max(_FRAME_SECONDS, 3 * (time.monotonic() - began))
+                if began - ticked >= _HEARTBEAT_SECONDS:
+                    ticked = began
+                    await self.guarded(self.page.tick())
+                    if changed or began - kept_house >= _HOUSEKEEPING_SECONDS:
+                        kept_house = began
+                        await self.guarded(self._keep_house())
+                if changed:
+                    self.page.redraw()
+                    await asyncio.sleep(min(rest, _HEARTBEAT_SECONDS))
+
+    async def _keep_house(self) -> None:
+        await liveness.fail_lost_runs(self.store)
+        if (state := await runner_state(self.store)) != self.runner:
+            self.runner = state
+            await self.page.reload()
+            self.page.redraw()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Finish each key before the next, so that keys typed ahead meet the right screen."""
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            self.page.tell([])
+            if isinstance(field := self.focused, Field) and event.is_printable:
+                field.replace(event.character or "", *field.selection)
+                return
+            if await self.action_press(event.key):
+                return
+        await super().on_event(event)
+
+    async def action_press(self, key: str) -> bool:
+        found = self.active_bindings.get(key)
+        return found is not None and await self.run_action(found.binding.action, found.node)
+
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        try:
+            return await super().run_action(action, default_namespace, namespaces)
+        except RunglassError as error:
+            self.notify(str(error), severity="error")
+            return True
+        finally:
+            if self.is_running and self.screen_stack:
+                self.page.redraw()
+
+    def perform(self, action: str, node: DOMNode) -> None:
+        """Run a click's action in its turn among the keys."""
+
+        async def if_still_shown() -> None:
+            if node.is_attached and node.screen is self.screen:
+                self.page.tell([])
+                await self.run_action(action, node)
+
+        self.call_later(if_still_shown)
+
+    async def guarded(self, work: Awaitable[object]) -> None:
+        """An error that is meant for people becomes a notice."""
+        try:
+            await work
+        except RunglassError as error:
+            self.notify(str(error), severity="error")
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
+        """Work that keys should not wait for. It ends with the app, and a fault in it is raised."""
+
+        def ended(job: asyncio.Task[None]) -> None:
+            self._jobs.discard(job)
+            work.close()
+            if not job.cancelled() and self.is_running and self.screen_stack:
+                self.page.redraw()
+            if not job.cancelled() and isinstance(fault := job.exception(), Exception):
+                self.call_later(raise_fault, fault)
+
+        def raise_fault(fault: Exception) -> None:
+            raise fault
+
+        job = asyncio.create_task(self.guarded(work))
+        self._jobs.add(job)
+        job.add_done_callback(ended)
+        return job
+
+    def _fatal_error(self) -> None:
+        # Textual's own report lists local variables, which may hold unsealed secrets.
+        self.panic(Text(plain_block(traceback.format_exc())))
+
+    def tell(self, lines: list[Line]) -> None:
+        """A notice above the footer, until the next key."""
+        self.page.tell(lines)
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        mark = [_MARKS[severity]] if severity in _MARKS else []
+        self.tell([[*mark, Span(f"{title}: " if title else "", "bold"), Span(message)]])
+
+    async def copy(self, text: str, what: str, filename: str = "", *notes: str) -> None:
+        """`what` names the text in the notice, as in "the selection"."""
+        from runglass.tui import copying
+
+        await copying.copy(self, copying.Copied(text, what, filename or "runglass.txt", notes))
+
+    def copy_to_clipboard(self, text: str) -> None:
+        self._clipboard = text
+        self.call_later(self.copy, text, "the selection")
+
+    def write_to_terminal(self, sequence: str) -> None:
+        if self._driver:
+            self._driver.write(sequence)
+
+    async def action_tab(self, name: str) -> None:
+        await self.switch_mode(name)
+        await self.page.enter()
+
+    async def open(self, page: Page) -> None:
+        """Show a screen above this one, which is kept as it is for the way back."""
+        with self.batch_update():
+            await self.push_screen(page)
+            await page.enter()
+
+    async def action_open_run(self, run_id: int) -> None:
+        from runglass.tui.screens.run.screen import RunScreen
+
+        await self.open(RunScreen(await self.store.read(runs.get, run_id)))
+
+    async def action_back(self) -> None:
+        if len(self.screen_stack) > 1:
+            await self.pop_screen()
+            await self.page.reload()

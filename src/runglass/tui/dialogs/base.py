@@ -1,0 +1,84 @@
+"""The frame of every dialog: a title, a body, and a footer of its own keys."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from runglass.tui import keys
+from runglass.tui.drawing.spans import Span
+from runglass.tui.widgets.canvas import Bar
+
+if TYPE_CHECKING:
+    from runglass.tui.app import Explorer
+
+GROUND = "on-surface"
+"""The `ground` of widgets in a dialog."""
+
+
+class Dialog(ModalScreen[None], inherit_bindings=False):
+    """A subclass gives `body`, and `await self.close()`s before it acts."""
+
+    DEFAULT_CSS = """
+    Dialog { align: center middle; }
+    Dialog > Vertical {
+        width: 76;
+        max-width: 100%;
+        height: auto;
+        max-height: 100%;
+        background: $surface;
+        border: round $faint;
+    }
+    """
+    BINDINGS = [
+        Binding("escape", "dismiss", "close"),
+        Binding("q", "dismiss", show=False),
+        Binding("tab", "app.focus_next", show=False),
+        Binding("shift+tab", "app.focus_previous", show=False),
+        Binding("ctrl+c", "dismiss", show=False),
+    ]
+
+    app: "Explorer"
+
+    def __init__(self, heading: str) -> None:
+        super().__init__()
+        self._heading = heading
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Bar(lambda _: [[Span(self._heading, "bold")]], ground=GROUND)
+            yield from self.body()
+            yield Bar(lambda width: [keys.footer(self, width)], ground=GROUND)
+
+    def body(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    async def enter(self) -> None:
+        """Fill the widgets, which are mounted by now."""
+
+    async def open(self, app: "Explorer") -> None:
+        with app.batch_update():
+            await app.push_screen(self)
+            self.focus_next()
+            await self.enter()
+            self.redraw()
+
+    async def close(self) -> None:
+        if self.app.screen is self:
+            await self.app.pop_screen()
+
+    def redraw(self) -> None:
+        for bar in self.walk_children(Bar):
+            bar.redraw()
+
+    async def action_dismiss(self, result: None = None) -> None:
+        await self.close()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:
+            self.app.perform("dismiss", self)

@@ -1,0 +1,1 @@
+"""Records as lines of spans. Pure functions, with no widget or store."""

@@ -1,0 +1,157 @@
+"""A run as a row, a day as a heading, and the facts of the selected run."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from runglass.formats import words
+from runglass.model import times
+from runglass.model.runs import Run
+from runglass.model.status import EXECUTING, WORST_FIRST, Status, worst
+from runglass.tui.drawing.icons import status_icon, status_look
+from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, link, spread, width_of
+
+_BEFORE_ID = len("14:32:07 ↻✗ warnings ")
+_DURATION = len("59m 59s")
+_MIN_NAME, _MAX_NAME, _MAX_ENVIRONMENT, _MIN_REMARK = 14, 40, 14, 34
+
+
+@dataclass(slots=True)
+class Columns:
+    """The widest values seen. They only grow, so that scrolling leaves the columns still."""
+
+    id: int = 1
+    name: int = _MIN_NAME
+    environment: int = 0
+    trigger: int = 0
+
+    def widen(self, runs: Iterable[Run]) -> None:
+        for run in runs:
+            self.id = max(self.id, len(str(run.id)))
+            self.name = max(self.name, width_of([Span(title(run))]))
+            self.environment = max(self.environment, width_of([Span(run.environment)]))
+            self.trigger = max(self.trigger, len(run.trigger))
+
+
+def title(run: Run) -> str:
+    return f"{run.name} ({run.group})" if run.group else run.name
+
+
+def run_time(run: Run) -> str:
+    if run.status in EXECUTING and run.started_at is not None:
+        elapsed = max(0, times.now() - run.started_at)
+        return f"{elapsed // 1000}s" if elapsed < times.MINUTE else words.duration(elapsed)
+    return words.duration(run.duration_ms)
+
+
+def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
+    """One row, and a second for the reason where the terminal is too narrow for it."""
+    look = status_look(run.status)
+    room = width - _BEFORE_ID - columns.id - _DURATION - 2
+    gap = 2 if width >= 110 else 1
+    extras: Line = []
+    for text, size in (
+        (run.environment, min(columns.environment, _MAX_ENVIRONMENT)),
+        (run.trigger, columns.trigger),
+    ):
+        if room - size - gap >= _MIN_NAME:
+            extras += [Span(" " * gap), cell(text, size, "muted")]
+            room -= size + gap
+    name = cell(title(run), max(4, min(columns.name, _MAX_NAME, room)))
+    own = len(Span(run.name).text)
+    group = Span(name.text[own:], "muted", tip=name.tip)
+    row = [
+        Span(f"{words.clock(run.queued_at)} {' ' * (not run.is_retry)}", "muted"),
+        status_icon(run.status, retry=run.is_retry),
+        Span(f" {run.status:<8} ", look),
+        Span(f"{run.id:>{columns.id}} ", "muted"),
+        name.part(0, own),
+        group,
+        *extras,
+        Span(f" {run_time(run):>{_DURATION}}", "muted"),
+    ]
+    reason = [Span(run.error, look, tip=run.error)] if run.error else []
+    news = joined(retry_news(run))
+    room = width - width_of(row) - 2
+    if room >= _MIN_REMARK or not (reason or width_of(news) > max(0, room)):
+        return [[*row, Span("  "), *_remark(reason, news, room)] if reason or news else row]
+    lead = Span(f"{' ' * 10 * (width >= 60)}└ ", "muted")
+    return [row, [lead, *_remark(reason, news, width - len(lead.text))]]
+
+
+def _remark(reason: Line, news: Line, width: int) -> Line:
+    kept = fit(reason, max(width // 2, width - width_of(news) - 3 * bool(news)))
+    return fit(joined([kept, news]), width)
+
+
+def retry_news(run: Run) -> list[Line]:
+    news: list[Line] = []
+    if run.active and run.attempt > 1:
+        news.append([Span(f"attempt {run.attempt} of {run.attempt_limit}", "warning")])
+    if run.next_retry_at is not None:
+        retry = f"retry {run.retry_number + 1}/{run.retry_limit}"
+        if run.unknown_writes:
+            unknown = words.count(run.unknown_writes, "unknown write")
+            news.append([Span(f"{retry} held: {unknown}", "warning")])
+        else:
+            news.append([Span(f"{retry} at {_when(run.next_retry_at)[:-3]}", "running")])
+    start = [Span(f" from step {run.from_step}", "muted")] if run.from_step else []
+    for label, other, after in (
+        ("retry of", run.retry_of, [] if run.rerun_of else start),
+        ("rerun of", run.rerun_of, start),
+        ("retried in", run.retried_in, []),
+    ):
+        if other is not None:
+            target = link(str(other), f"app.open_run({other:d})")
+            news.append([Span(f"{label} ", "muted"), target, *after])
+    return news
+
+
+def _when(moment: int) -> str:
+    today = times.local_day(moment) == times.local_day(times.now())
+    return words.clock(moment) if today else words.moment(moment)
+
+
+def facts(run: Run, score: int | None) -> list[Line]:
+    """What a row has no room for."""
+
+    def fact(label: str, value: object, unit: str = "") -> Line:
+        shown = value is not None and value != ""
+        return [Span(label, "muted"), Span(str(value)), Span(unit, "muted")] if shown else []
+
+    failed = "error" if run.failed_operations else ""
+    return [
+        fact("", run.priority, " priority"),
+        fact("revision ", run.revision),
+        fact("CPU ", words.duration(run.cpu_ms)),
+        fact("data ", words.size(run.data_bytes)),
+        fact("", run.tokens and f"{run.tokens:,}", " tokens"),
+        fact("score ", score),
+        [
+            *fact("operations ", f"{run.ok_operations:,}", " ok, "),
+            Span(f"{run.failed_operations:,}", failed),
+            Span(" failed", failed or "muted"),
+        ],
+        fact("exit code ", run.exit_code),
+        fact("finished ", run.finished_at and _when(run.finished_at)),
+    ]
+
+
+def day_heading(day: date, totals: Mapping[Status, int] | None, width: int) -> Line:
+    label = Span(words.day_label(day, times.local_day(times.now())), "bold")
+    if not totals:
+        return [Span("  "), label]
+    left = [status_icon(worst(totals)), Span(" "), label]
+    counts = [
+        [Span(f"{totals[status]:,} {status}", status_look(status))]
+        for status in WORST_FIRST
+        if totals.get(status) and status is not Status.SUCCESS
+    ]
+    right = joined([[Span(words.count(sum(totals.values()), "run"), "muted")], *counts])
+    return spread(left, fit(right, width - width_of(left) - 2), width)
+
+
+def sentence(run: Run) -> str:
+    """The run in one line, to paste in a message."""
+    said = f"Run {run.id} {title(run)}, {run.environment}, {words.moment(run.queued_at)}"
+    return f"{said}: {run.status}" + (f": {run.error}" if run.error else "")

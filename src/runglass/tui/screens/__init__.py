@@ -1,0 +1,1 @@
+"""Whole screens, which join widgets to the store and to actions."""

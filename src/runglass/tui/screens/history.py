@@ -1,0 +1,152 @@
+"""The history: every run, newest first."""
+
+from collections.abc import Iterable
+
+from textual.binding import Binding
+from textual.widget import Widget
+
+from runglass.actions.runner_state import waiting_for
+from runglass.formats import words
+from runglass.model.filters import Filter
+from runglass.model.runs import Run
+from runglass.model.status import Status
+from runglass.store import history, runs
+from runglass.tui.drawing.runs import facts, retry_news
+from runglass.tui.drawing.spans import Line, Span, fit, flowed, hint, joined, width_of
+from runglass.tui.screens.page import TabPage
+from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
+from runglass.tui.sources.history import History
+from runglass.tui.widgets.canvas import Bar
+from runglass.tui.widgets.filter_bar import FilterBar
+from runglass.tui.widgets.run_list import RunList
+
+_FIRST_STEPS = (
+    ("runglass exec -- ./nightly.sh", "record any command"),
+    ("runglass run pipeline.yaml", "run a pipeline"),
+    ("runglass import calls.har", "import a browser's calls"),
+    ("runglass demo", "tour some sample runs"),
+)
+_NO_RUNS: list[Line] = [
+    [Span("No runs yet", "bold")],
+    [Span("Record one from another terminal, and it appears here at once.", "muted")],
+    [],
+    *([Span(f"  {command:<32}", "accent"), Span(does, "muted")] for command, does in _FIRST_STEPS),
+]
+_NO_MATCHES: list[Line] = [
+    [Span("No run matches the filter", "bold")],
+    hint("Esc", "clear filters", "screen.clear_filters"),
+]
+
+
+class HistoryScreen(TabPage, RunPage):
+    BINDINGS = [
+        *RUN_KEYS,
+        Binding("slash", "filter", "filter", tooltip="Filter the runs"),
+        Binding("t", "pick('status')", "status", tooltip="Filter by status"),
+        Binding("i", "pick('env')", "environment", tooltip="Filter by environment"),
+    ]
+    GLOSSARY = [
+        ("order", "Part of a pipeline's name, in any case, or a run's id"),
+        ("status:failed,warnings", "Any of these; also env: pipeline: group: kind: trigger:"),
+        ("env!=staging", "None of these"),
+        ("since:2d until:today", "An age, a date like 2026-12-01, or a date and time"),
+        ("is:unresolved", "Also resolved, active and retried"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.runs = RunList(opened=self._open, moved=self._describe)
+        self.filter_bar = FilterBar(
+            self._filter,
+            lambda: self.set_focus(self.runs),
+            self._count,
+            {"env": "Environment", "status": "Status"},
+        )
+        self._details = Bar(self._draw_details, id="details")
+        self._scores: dict[str, int | None] = {}
+        self._seen: object = None
+        self._waiting = ""
+
+    def body(self) -> Iterable[Widget]:
+        return self.filter_bar, self.runs, self._details
+
+    async def enter(self) -> None:
+        if isinstance(self.runs.source, History):
+            await self.reload()
+        else:
+            self.set_focus(self.runs)
+            await self._filter(Filter())
+
+    async def reload(self) -> None:
+        if (seen := await self.app.store.read(history.fingerprint)) != self._seen:
+            self._seen, self._scores = seen, {}
+            self.filter_bar.known = await self.app.store.read(history.known_values)
+        await self.runs.reload()
+
+    async def tick(self) -> None:
+        await self.runs.tick()
+
+    def commands(self) -> Iterable[tuple[str, str]]:
+        if self.filter_bar.field.value:
+            yield "Clear filters", "clear_filters"
+
+    def chosen_run(self) -> Run | None:
+        return self.runs.current
+
+    async def _filter(self, wanted: Filter) -> None:
+        self.runs.empty = _NO_RUNS if wanted == Filter() else _NO_MATCHES
+        await self.runs.filter_by(wanted)
+        self.redraw()
+
+    async def _open(self, run: Run) -> None:
+        await self.app.action_open_run(run.id)
+
+    async def _describe(self) -> None:
+        if run := self.runs.current:
+            if run.name not in self._scores:
+                score = await self.app.store.read(runs.score, run.name)
+                self._scores[run.name] = score
+            pending = run.status is Status.PENDING
+            self._waiting = await waiting_for(self.app.store, run) if pending else ""
+        self._details.redraw()
+
+    def _count(self) -> str:
+        source = self.runs.source
+        if not isinstance(source, History):
+            return ""
+        if source.wanted == Filter():
+            return words.count(source.total, "run")
+        return f"{source.count:,} of {source.total:,}"
+
+    def _draw_details(self, width: int) -> list[Line]:
+        run = self.runs.current
+        if not self.runs.source.count or self.app.size.height < 14:
+            return []
+        parts = facts(run, self._scores.get(run.name)) if run else []
+        news = retry_news(run) if run else []
+        if self._waiting:
+            news.insert(0, [Span(f"waiting {self._waiting}", "warning")])
+        rule = [Span("── ", "faint"), *fit(joined(news), width - 4), Span(" ")] if news else []
+        # A fixed height, so that the list above never moves.
+        height = 1 if width >= 150 else 2 if width >= 76 else 3
+        rows = [*flowed(parts, width), [], [], []][:height]
+        return [[*rule, Span("─" * (width - width_of(rule)), "faint")], *rows]
+
+    def action_filter(self) -> None:
+        self.set_focus(self.filter_bar.field)
+
+    async def action_complete(self, number: int) -> None:
+        await self.filter_bar.action_complete(number)
+
+    async def action_pick(self, key: str) -> None:
+        await self.filter_bar.pick(key)
+
+    async def action_clear_filters(self) -> None:
+        await self.filter_bar.put("")
+        self.set_focus(self.runs)
+
+    async def action_escape(self) -> None:
+        if self.runs.marked_count:
+            self.runs.unmark()
+        else:
+            await self.action_clear_filters()

@@ -1,0 +1,193 @@
+"""What every full screen has: a footer, notices, help, and the keys that work everywhere."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.timer import Timer
+from textual.widget import Widget
+
+from runglass.tui import keys
+from runglass.tui.drawing.spans import Line, Span, joined, spread, width_of, wrapped
+from runglass.tui.tabs import TABS
+from runglass.tui.widgets.canvas import Bar
+
+if TYPE_CHECKING:
+    from runglass.tui.app import Explorer
+
+_NOTICE_SECONDS = 12
+
+
+class Page(Screen[None], inherit_bindings=False):
+    """A subclass gives `header` and `body`, and keeps them current in `reload`."""
+
+    BINDINGS = [
+        Binding("escape", "escape", tooltip="Close, then clear filters, then go back", show=False),
+        Binding("q", "leave", "back", tooltip="Go back, then quit"),
+        Binding("tab", "app.focus_next", tooltip="Next pane", show=False),
+        Binding("shift+tab", "app.focus_previous", tooltip="Previous pane", show=False),
+        Binding("V", "view_copy", tooltip="Show the last copy as plain text", show=False),
+        Binding("W", "save_copy", tooltip="Write the last copy to a file", show=False),
+        Binding("T", "theme", tooltip="Choose a theme", show=False),
+        Binding("colon,ctrl+p", "palette", "commands", tooltip="Find a command"),
+        Binding("question_mark", "help", "help", tooltip="Help"),
+    ]
+    GLOSSARY: list[tuple[str, str]] = []
+    """Terms and their meanings, shown after the keys."""
+
+    app: "Explorer"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._notice: list[Line] = []
+        self._notice_timer: Timer | None = None
+        self._notice_bar = Bar(self._draw_notice, ground="on-selection", id="notice")
+
+    def compose(self) -> ComposeResult:
+        yield Bar(self.header, ground="on-surface")
+        yield from self.body()
+        yield Bar(lambda width: [keys.footer(self, width)], ground="on-surface", id="footer")
+        yield self._notice_bar
+
+    def header(self, width: int) -> list[Line]:
+        raise NotImplementedError
+
+    def body(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    async def enter(self) -> None:
+        """The screen was opened, or its tab was chosen."""
+        await self.reload()
+
+    async def reload(self) -> None:
+        """The store has changed."""
+
+    async def tick(self) -> None:
+        """A second has passed."""
+
+    def commands(self) -> Iterable[tuple[str, str]]:
+        """Sentences and actions for the palette, beyond those that have a key."""
+        return ()
+
+    def redraw(self) -> None:
+        for bar in self.walk_children(Bar):
+            bar.redraw()
+
+    def tell(self, lines: list[Line]) -> None:
+        if self._notice_timer:
+            self._notice_timer.stop()
+        self._notice_timer = self.set_timer(_NOTICE_SECONDS, self._hush) if lines else None
+        if lines != self._notice:
+            self._notice = lines
+            self._notice_bar.redraw()
+
+    def _hush(self) -> None:
+        self.tell([])
+
+    def _draw_notice(self, width: int) -> list[Line]:
+        rows = [row for line in self._notice for row in wrapped(line, width, 2)]
+        most = max(2, self.app.size.height // 2)
+        return rows if len(rows) <= most else [*rows[: most - 1], rows[-1]]
+
+    def home_label(self, width: int) -> Line:
+        path = str(self.app.store.home.path)
+        shown = path
+        if self.app.store.home.path.is_relative_to(Path.home()):
+            shown = str("~" / self.app.store.home.path.relative_to(Path.home()))
+        if len(shown) > width:
+            shown = "…" + shown[len(shown) - width + 1 :]
+        return [Span(shown, "muted", tip=f"The home folder: {path}")] if width >= 8 else []
+
+    def on_descendant_focus(self) -> None:
+        self.redraw()
+
+    def on_screen_resume(self) -> None:
+        self.redraw()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return self.app.copied is not None if action in ("view_copy", "save_copy") else True
+
+    async def action_escape(self) -> None:
+        await self.app.action_back()
+
+    async def action_leave(self) -> None:
+        await self.app.action_back()
+
+    async def action_help(self) -> None:
+        from runglass.tui.dialogs.help import HelpDialog
+
+        await HelpDialog(keys.active(self), self.GLOSSARY).open(self.app)
+
+    async def action_palette(self) -> None:
+        from runglass.tui.dialogs import menus
+
+        await menus.palette(self)
+
+    async def action_theme(self) -> None:
+        from runglass.tui.dialogs import menus
+
+        await menus.choose_theme(self.app)
+
+    def action_view_copy(self) -> None:
+        from runglass.tui import copying
+
+        copying.view_last(self.app)
+
+    async def action_save_copy(self) -> None:
+        from runglass.tui import copying
+
+        await copying.save_last(self.app)
+
+
+class TabPage(Page):
+    """A top-level screen, listed in `tabs.TABS`."""
+
+    BINDINGS = [
+        Binding("q", "leave", "quit", tooltip="Quit"),
+        *(
+            Binding(str(number), f"app.tab({name!r})", tooltip=f"Go to {name}", show=False)
+            for number, name in enumerate(TABS, 1)
+            if len(TABS) > 1
+        ),
+        Binding("]", "next_tab(1)", tooltip="Next tab", show=False),
+        Binding("[", "next_tab(-1)", tooltip="Previous tab", show=False),
+    ]
+
+    def header(self, width: int) -> list[Line]:
+        runner = self._runner(width)
+        for short in (False, True):
+            tabs = [self._tab(number, name, short) for number, name in enumerate(TABS, 1)]
+            left = joined([[Span("runglass", "accent bold")], *tabs], "  ")
+            if (room := width - width_of(left) - width_of(runner) - 5) >= 12:
+                break
+        return [spread(left, joined([runner, self.home_label(room)]), width)]
+
+    def _tab(self, number: int, name: str, short: bool) -> Line:
+        action, digit = f"app.tab({name!r})", f"{number} " * (len(TABS) > 1)
+        if name == self.app.current_mode:
+            return [Span(digit, "muted", action), Span(name, "bold underline", action)]
+        return [Span(digit + (name[:4] if short else name), "muted", action, name)]
+
+    def _runner(self, width: int) -> Line:
+        state = self.app.runner
+        if state and state.schedules_idle:
+            said = "! schedules need runglass serve" if width >= 70 else "! no runner"
+            return [Span(said, "warning", tip="Schedules exist, and no runner is alive")]
+        if state and state.working:
+            load = f" {state.busy}/{state.concurrency}" if state.concurrency else ""
+            return [Span("● ", "success"), Span(f"runner{load}", "muted")]
+        return []
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return len(TABS) > 1 if action == "next_tab" else super().check_action(action, parameters)
+
+    async def action_next_tab(self, direction: int) -> None:
+        names = list(TABS)
+        place = names.index(self.app.current_mode) + direction
+        await self.app.action_tab(names[place % len(names)])
+
+    async def action_leave(self) -> None:
+        self.app.exit()

@@ -1,0 +1,1 @@
+"""An open run: its screen, and a pane for each tab."""

@@ -1,0 +1,189 @@
+"""A list beside, or above, the content of its selected item. Payloads and calls are both this."""
+
+import asyncio
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+
+from runglass.formats import words
+from runglass.formats.media import Shape
+from runglass.model.errors import InputError
+from runglass.tui.drawing.spans import Line, Span, joined, spread
+from runglass.tui.screens.run.pane import Pane
+from runglass.tui.sources.content import Mode
+from runglass.tui.widgets.canvas import Bar
+from runglass.tui.widgets.content_view import ContentView
+from runglass.tui.widgets.rows import Rows
+
+_SIDE_BY_SIDE_FROM = 120
+_NEEDS = {
+    Mode.PRETTY: "Only JSON, JSON Lines and XML can be prettified",
+    Mode.FORM: "Only JSON and submitted forms can be shown as a form",
+    Mode.SCHEMA: "A schema can only be created from JSON or JSON Lines",
+}
+
+
+class Browser(Pane):
+    DEFAULT_CSS = """
+    Browser.-wide > Container { layout: horizontal; }
+    Browser.-wide .detail { border-left: solid $faint; }
+    Browser.-opened .list, Browser.-empty .detail { display: none; }
+    """
+    BINDINGS = [
+        Binding("p", "switch('pretty')", "pretty", tooltip="Pretty or raw"),
+        Binding("m", "switch('form')", "form", tooltip="Form (fields, or a folding tree) or raw"),
+        Binding("y", "copy", "copy", tooltip="Copy the body or payload"),
+        Binding("s", "save", "save", tooltip="Save the body or payload to a file"),
+        Binding("J", "switch('schema')", "schema", tooltip="Create a JSON Schema from it"),
+        Binding("Y", "copy_line", tooltip="Copy the line under the cursor", show=False),
+        Binding("t", "screen.choose_step", "step", tooltip="Choose a step"),
+    ]
+    FIRST_MODE = Mode.PRETTY
+
+    def compose(self) -> ComposeResult:
+        self.rows = self.make_list().add_class("list")
+        self.viewer = ContentView(self.FIRST_MODE)
+        # With a body on show, `y` copies that, wherever the focus is.
+        self.rows.copies = self.viewer.copies = False
+        self._title = Bar(self._draw_title, ground="on-surface")
+        self._presented: object = None
+        self._presenting = asyncio.Lock()
+        self._inside = False
+        yield Bar(self.remarks)
+        with Container():
+            yield self.rows
+            with Vertical(classes="detail"):
+                yield self._title
+                yield self.viewer
+
+    def make_list(self) -> Rows[Any]:
+        raise NotImplementedError
+
+    def subject(self) -> object:
+        """Stands for what the viewer should show. None for nothing."""
+        raise NotImplementedError
+
+    async def present(self) -> None:
+        raise NotImplementedError
+
+    def viewer_title(self) -> Line:
+        raise NotImplementedError
+
+    def remarks(self, width: int) -> list[Line]:
+        return []
+
+    @property
+    def focus_target(self) -> Rows[Any]:
+        return self.viewer if self._inside and self.rows.source.count else self.rows
+
+    @property
+    def wrappable(self) -> ContentView:
+        return self.viewer
+
+    async def follow_cursor(self) -> None:
+        self.arrange_parts()
+        async with self._presenting:
+            if (subject := self.subject()) != self._presented:
+                self._presented = subject
+                if self.viewer.mode is Mode.SCHEMA:
+                    self.viewer.mode = self.FIRST_MODE
+                await (self.viewer.present(None, ()) if subject is None else self.present())
+        self._title.redraw()
+        await self.owner.redraw_status()
+
+    async def go_inside(self, _item: object = None) -> None:
+        self._inside = True
+        self.arrange_parts()
+        self.screen.set_focus(self.viewer)
+        await self.viewer.complete()
+
+    def go_outside(self) -> None:
+        self._inside = False
+        self.arrange_parts()
+
+    async def close_view(self) -> bool:
+        if self.viewer.mode is Mode.SCHEMA:
+            await self.viewer.use_mode(self.FIRST_MODE)
+        elif self.screen.focused is self.viewer:
+            self.go_outside()
+            self.screen.set_focus(self.rows)
+        else:
+            return False
+        return True
+
+    def stop(self) -> None:
+        self.viewer.job.cancel()
+
+    def arrange_parts(self) -> None:
+        (width, height), count = self.app.size, self.rows.source.count
+        wide = width >= _SIDE_BY_SIDE_FROM
+        opened = self._inside and not wide and count > 0
+        classes = {"-wide": wide, "-opened": opened, "-empty": not count}
+        if any(self.has_class(name) != wanted for name, wanted in classes.items()):
+            self.update_classes(classes)
+        rows = max(1, min(self.list_rows(), (height - 6) // 3))
+        self.rows.styles.width = min(76, width * 2 // 5) if wide and count else "1fr"
+        self.rows.styles.height = "1fr" if wide or not count else rows
+
+    def list_rows(self) -> int:
+        return self.rows.source.count
+
+    def on_resize(self) -> None:
+        self.arrange_parts()
+
+    def on_descendant_focus(self) -> None:
+        if self.screen.focused is self.viewer:
+            self.app.perform("complete", self)
+
+    def progress(self) -> Line:
+        viewer = self.viewer
+        if viewer.job.busy:
+            return [Span("working…", "running")]
+        if viewer.content and viewer.content.partial:
+            return [Span(f"the start of {words.size(viewer.content.size)}", "muted")]
+        if self.screen.focused is viewer and viewer.source.count:
+            return [Span(f"line {viewer.cursor + 1:,} of {viewer.source.count:,}", "muted")]
+        return []
+
+    def _draw_title(self, width: int) -> list[Line]:
+        content, rendition = self.viewer.content, self.viewer.rendition
+        modes: list[Line] = []
+        if content and rendition and content.data:
+            for mode in content.modes:
+                name = "hex" if content.shape is Shape.BINARY else str(mode)
+                look = "accent bold underline" if mode is rendition.mode else "muted"
+                if width >= 60 or mode is rendition.mode:
+                    modes.append([Span(name, look, f"screen.in_pane('use_mode', {str(mode)!r})")])
+        return [spread(self.viewer_title(), joined(modes), width)]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return self.viewer.content is not None if action in ("save", "switch") else True
+
+    async def action_complete(self) -> None:
+        await self.viewer.complete()
+
+    async def action_switch(self, name: str) -> None:
+        content, rendition, mode = self.viewer.content, self.viewer.rendition, Mode(name)
+        if not content or not rendition:
+            return
+        if mode not in content.modes:
+            raise InputError(_NEEDS[mode])
+        back = self.FIRST_MODE if mode is Mode.SCHEMA else Mode.RAW
+        await self.action_use_mode(back if rendition.mode is mode else mode)
+
+    async def action_use_mode(self, name: str) -> None:
+        await self.viewer.use_mode(Mode(name))
+        if name == Mode.SCHEMA:
+            await self.go_inside()
+
+    async def action_copy(self) -> None:
+        dragged = self.rows if self.rows.drag else self.viewer
+        await dragged.action_copy()
+
+    async def action_copy_line(self) -> None:
+        await Rows.copy_current(self.viewer if self.screen.focused is self.viewer else self.rows)
+
+    async def action_save(self) -> None:
+        await self.viewer.save()

@@ -1,0 +1,35 @@
+"""The lines above an open run's tabs."""
+
+from runglass.model.runs import Run
+from runglass.model.status import EXECUTING, Status
+from runglass.tui.drawing.icons import status_icon, status_look
+from runglass.tui.drawing.runs import retry_news, run_time, title
+from runglass.tui.drawing.spans import Line, Span, fit, joined, width_of
+
+
+def title_line(run: Run, width: int) -> Line:
+    """The outcome is never left out for the sake of a long name."""
+    took = run_time(run)
+    since = "for" if run.status in EXECUTING else "in" if run.status is Status.SUCCESS else "after"
+    said = f"{run.status} {since} {took}" if took and width >= 50 else str(run.status)
+    outcome = [Span(said, status_look(run.status))]
+    line = [
+        Span("‹ ", "accent", "app.back", "Back"),
+        status_icon(run.status, retry=run.is_retry),
+        Span(f" {run.id} {title(run)}", "bold"),
+    ]
+    line = fit(line, width - width_of(outcome) - 3)
+    for fact in (run.environment, run.revision and f"revision {run.revision}"):
+        if (
+            fact
+            and width_of(joined([longer := joined([line, [Span(fact, "muted")]]), outcome]))
+            <= width
+        ):
+            line = longer
+    return joined([line, outcome])
+
+
+def news_line(run: Run, waiting: str) -> Line:
+    reason = f"waiting {waiting}" if waiting else run.error
+    said = [Span(reason, status_look(run.status), "screen.show(3)", reason)] if reason else []
+    return joined([*retry_news(run), said])

@@ -1,0 +1,1 @@
+"""What lists show, read from the store a page at a time."""

@@ -1,0 +1,111 @@
+"""Widgets that draw lines of spans, and send the terminal only the lines that changed."""
+
+from collections.abc import Callable
+from itertools import takewhile, zip_longest
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from runglass.formats.display import plain
+from runglass.tui.drawing.spans import Line, Span, fit, span_at, width_of
+
+if TYPE_CHECKING:
+    from runglass.tui.app import Explorer
+
+_MAX_TIP_CHARACTERS = 600
+
+Row = tuple[Line, str]
+"""A row on screen, with the look beneath it."""
+Frame = list[Row]
+
+
+class Canvas(Widget):
+    app: "Explorer"
+
+    def __init__(self, *, ground: str = "on-background", id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.auto_links = False
+        self.ground = ground
+        self.room = Size(0, 0)
+        """The last size on screen, which is kept while the widget is hidden."""
+        self._frame: Frame = []
+
+    def frame(self) -> Frame:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        if not self.room.width:
+            return
+        before, self._frame = self._frame, self.frame()
+        pairs = enumerate(zip_longest(before, self._frame))
+        if changed := [self._difference(y, old, new) for y, (old, new) in pairs if old != new]:
+            self.refresh(*changed)
+
+    def _difference(self, y: int, old: Row | None, new: Row | None) -> Region:
+        start, end = 0, self.room.width
+        if old and new and old[1] == new[1]:
+            same = takewhile(lambda pair: pair[0] == pair[1], zip(old[0], new[0], strict=False))
+            start = min(end - 1, width_of(span for span, _ in same))
+            end = max(start + 1, width_of(old[0]), width_of(new[0]))
+        return Region(start, y, end - start, 1)
+
+    async def resized(self) -> None:
+        self.redraw()
+
+    def render_line(self, y: int) -> Strip:
+        line, ground = self._frame[y] if y < len(self._frame) else ([], "")
+        return self.app.ink.strip(line, self.room.width, f"{self.ground} {ground}")
+
+    def span_under(self, event: events.MouseEvent) -> Span | None:
+        inside = 0 <= event.y < len(self._frame)
+        return span_at(self._frame[event.y][0], event.x) if inside else None
+
+    async def on_resize(self) -> None:
+        if self.size.width and self.size != self.room:
+            self.room = self.size
+            await self.app.guarded(self.resized())
+            self.refresh()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        span = self.span_under(event)
+        self.tooltip = Content(plain(span.tip[:_MAX_TIP_CHARACTERS])) if span and span.tip else None
+
+
+class Bar(Canvas):
+    """A few lines from `draw(width)`, as high as they need. Call `redraw` when they may differ."""
+
+    DEFAULT_CSS = "Bar { height: 1; }"
+
+    def __init__(
+        self,
+        draw: Callable[[int], list[Line]],
+        *,
+        ground: str = "on-background",
+        id: str | None = None,
+    ) -> None:
+        super().__init__(ground=ground, id=id)
+        self._draw = draw
+        self._rows = 1
+
+    def frame(self) -> Frame:
+        width = max(1, self.room.width - 2)
+        return [([Span(" "), *fit(line, width)], "") for line in self._draw(width)]
+
+    def on_mount(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        if not self.room.width:
+            # A guess, so that the first layout already has the right height.
+            self.room = Size(self.app.size.width, 0)
+        super().redraw()
+        if (rows := len(self._frame)) != self._rows:
+            self.styles.height = self._rows = rows
+
+    def on_click(self, event: events.Click) -> None:
+        if (span := self.span_under(event)) and span.action:
+            self.app.perform(span.action, self)

@@ -1,0 +1,41 @@
+"""One line of input."""
+
+from collections.abc import Awaitable, Callable
+
+from textual.widgets import Input
+
+from runglass.formats.display import plain
+
+_MAX_CHARACTERS = 2000
+
+
+class Field(Input):
+    DEFAULT_CSS = """
+    Field, Field:focus {
+        height: 1;
+        width: 1fr;
+        padding: 0;
+        border: none;
+        background: transparent;
+        background-tint: transparent;
+    }
+    Field > .input--placeholder { color: $muted; }
+    """
+
+    def __init__(
+        self, submitted: Callable[[], Awaitable[object]], placeholder: str = "", value: str = ""
+    ) -> None:
+        super().__init__(plain(value), placeholder, select_on_focus=False)
+        # A blinking cursor would send bytes for as long as the explorer is open.
+        self.cursor_blink = False
+        self._submitted = submitted
+
+    def validate_value(self, value: str) -> str:
+        return plain(value[:_MAX_CHARACTERS])
+
+    def put(self, value: str) -> None:
+        self.value = value
+        self.cursor_position = len(self.value)
+
+    async def action_submit(self) -> None:
+        await self._submitted()

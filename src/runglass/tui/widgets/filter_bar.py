@@ -1,0 +1,158 @@
+"""The filter language in a bar, with completion, pickers and a count."""
+
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Input
+
+from runglass.model import filters
+from runglass.model.errors import InputError
+from runglass.model.filters import Filter
+from runglass.tui.drawing.spans import Line, Span, cell, joined, spread, width_of
+from runglass.tui.jobs import Job
+from runglass.tui.widgets.canvas import Bar
+from runglass.tui.widgets.field import Field
+
+if TYPE_CHECKING:
+    from runglass.tui.app import Explorer
+
+
+class FilterBar(Vertical):
+    DEFAULT_CSS = """
+    FilterBar { height: auto; }
+    FilterBar Horizontal { height: 1; }
+    FilterBar #prompt { width: 3; }
+    """
+    BINDINGS = [
+        Binding("down", "finish", "to the list", tooltip="Keep the filter and go to the list"),
+        Binding("tab", "complete(0)", "complete", tooltip="Complete the last word"),
+        Binding("escape", "finish", show=False),
+    ]
+
+    app: "Explorer"
+
+    def __init__(
+        self,
+        changed: Callable[[Filter], Coroutine[Any, Any, object]],
+        finished: Callable[[], object],
+        count: Callable[[], str],
+        pickers: Mapping[str, str],
+        choices: Mapping[str, Sequence[str]] = filters.CHOICES,
+    ) -> None:
+        """`pickers` gives the title for each key of the language that has a picker."""
+        super().__init__()
+        self.known: Mapping[str, Sequence[str]] = {}
+        """The values in use, for keys whose values are not fixed."""
+        self.field = Field(self.action_finish, "filter by name")
+        self.wanted = Filter()
+        self._changed, self._finished, self._count = changed, finished, count
+        self._pickers, self._choices = pickers, choices
+        self._applied = ""
+        self._problem: InputError | None = None
+        self._applying = Job()
+        self._summary = Bar(self._draw_summary)
+        self._advice = Bar(self._draw_advice)
+        self._summary_width = 0
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            yield Bar(lambda _: [[Span("/", "accent bold", "screen.filter")]], id="prompt")
+            yield self.field
+            yield self._summary
+        yield self._advice
+
+    async def put(self, text: str) -> None:
+        self.field.put(text)
+        await self._settled()
+
+    async def pick(self, key: str) -> None:
+        from runglass.tui.dialogs.picker import Choice, Picker
+
+        async def chosen(values: Sequence[str]) -> None:
+            await self.put(filters.with_values(self.field.value, key, values))
+
+        current = self.wanted.values(key)
+        choices: list[Choice[Sequence[str]]] = [Choice("all", (), current=not current)]
+        for value in self._choices[key] or self.known.get(key, ()):
+            choices.append(Choice(value, (value,), current=value in current))
+        await Picker(self._pickers[key], choices, chosen).open(self.app)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        event.stop()
+        self._apply()
+        self._advice.redraw()
+
+    def on_resize(self) -> None:
+        self._summary.redraw()
+
+    def on_descendant_blur(self) -> None:
+        self._advice.redraw()
+
+    async def action_finish(self) -> None:
+        await self._settled()
+        self._finished()
+
+    async def action_complete(self, number: int) -> None:
+        if completions := self._completions()[number:]:
+            await self.put(completions[0] + " " * (not completions[0].endswith(":")))
+            self.screen.set_focus(self.field)
+        else:
+            await self.action_finish()
+
+    def _apply(self) -> None:
+        """A filter with a mistake in it leaves the last good one in force."""
+        if (text := self.field.value) == self._applied:
+            return
+        self._applied, self._problem = text, None
+        try:
+            wanted = filters.parse(text, choices=self._choices)
+        except InputError as error:
+            self._problem = error
+            return
+        if wanted != self.wanted:
+            self.wanted = wanted
+            self._applying.start(self.app, self._changed(wanted))
+
+    async def _settled(self) -> None:
+        self._apply()
+        await self._applying.wait()
+
+    def _completions(self) -> list[str]:
+        text = self.field.value
+        if not text or text.endswith(" "):
+            return [f"{text}{key}:" for key in self._choices]
+        return filters.complete(text, self.known, self._choices)[:30]
+
+    def _draw_advice(self, width: int) -> list[Line]:
+        typing = self.screen.focused is self.field
+        completions = self._completions() if typing else []
+        if self._problem and not completions:
+            return [[Span(f"  ✗ {self._problem}", "error")]]
+        stem = self.field.value.rfind(" ") + 1
+        offers = [
+            [Span(text[stem:], "muted" if number else "accent", f"screen.complete({number})")]
+            for number, text in enumerate(completions)
+        ]
+        return [[Span("  "), *joined(offers, "  ")]] if typing else []
+
+    def _draw_summary(self, width: int) -> list[Line]:
+        whole = self.app.size.width
+        parts: list[Line] = []
+        for key, title in self._pickers.items() if whole >= 70 else ():
+            action = f"screen.pick({key!r})"
+            value = ",".join(self.wanted.values(key)) or "all"
+            value = cell(value, min(len(value), 10 if whole < 110 else 24)).text
+            label = key if whole < 110 else title
+            parts.append([Span(f"{label} ", "muted", action), Span(f"{value} ▾", "", action)])
+        if self.field.value:
+            label = "✕ clear filters" if whole >= 110 else "✕ clear"
+            parts.append([Span(label, "accent", "screen.clear_filters", "Clear filters (Esc)")])
+        if self.screen.focused is self.field and whole < 110:
+            parts = []
+        line = joined([*parts, [Span(self._count(), "muted")]], "  ")
+        if (needed := width_of(line) + 2) != self._summary_width:
+            self._summary.styles.width = self._summary_width = needed
+        return [spread([], line, width)]
