@@ -177,6 +177,9 @@ class Recorder:
         self._hurry.set()
 
     def _run(self) -> None:
+        # The first batch is sealed before the store is opened, and needs the home's key by then.
+        with suppress(StoreError):
+            self.home.create()
         self._loop.run_until_complete(self._write_until_closed())
         self._loop.close()
 

@@ -41,6 +41,7 @@ class Recording:
         continuing: Run | None = None,
     ) -> None:
         self.uuid = continuing.uuid if continuing else uuid or new_uuid()
+        self.home = home
         self.clock = clock
         self.masker = masker or Masker()
         self.pending_bytes = 0
