@@ -35,6 +35,13 @@ from tests.support.factories import add_run, call, everything_stored, messages
         ("tool --password hunter2 --all", "tool --password ‹password› --all"),
         ("<Password>abc</Password>", "<Password>‹Password›</Password>"),
         ('name="password"\r\n\r\nabc\r\n--x', 'name="password"\r\n\r\n‹password›\r\n--x'),
+        ('tool --password "a b" --all', 'tool --password "‹password›" --all'),
+        ('["tool --password a\\"b","x"]', '["tool --password ‹password›","x"]'),
+        ('{"m":"password: abc","n":1}', '{"m":"password: ‹password›","n":1}'),
+        ('{"m":"Cookie: a=1; b=2"}', '{"m":"Cookie: ‹Cookie›"}'),
+        ('{"m":"password=\\"a b\\" n=1"}', '{"m":"password=\\"‹password›\\" n=1"}'),
+        ('"href=\\"/a?token=abc\\""', '"href=\\"/a?token=‹token›\\""'),
+        ('password: a"b,c}d next', "password: ‹password› next"),
         ("DB_PASSWORD=abc next", "DB_PASSWORD=‹DB_PASSWORD› next"),
     ],
 )

@@ -26,21 +26,27 @@ class Found(NamedTuple):
 
 _KEYWORDS = b"pass pwd secret token key auth sig cookie credential jwt".split()
 _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+_WHOLE_LINE_NAMES = ("authorization", "cookie", "set-cookie")
 _MAX_NAME = 64
 _SHORT_BYTES = 256
 _NAME_END = re.compile(rb"[\w-]{0,%d}" % _MAX_NAME)
 _SCHEME = rb"(?:(?i:bearer|basic|token|digest|negotiate|ntlm|apikey|oauth|aws4-hmac-sha256) +)?"
+# Unquoted text may itself be inside a JSON string, whose closing quote is no part of the secret.
+_UNQUOTED = rb"""(?:[^%b"\\]++|\\[^\s]?|"(?!\s*(?:,\s*["{\[\d]|[}\]](?:[\s,}\]]|\Z))))*+"""
+_WORD = re.compile(_UNQUOTED % rb"\s")
+_REST_OF_LINE = re.compile(_UNQUOTED % rb"\r\n")
 _VALUE = re.compile(
     rb"""(?:
-      \\"\s?:\s?\\"(?P<nested>(?:[^"\\\n]|\\\\\\"|\\[^"])*+)
+      (?:\\"\s?:\s?|:[ ]|=)\\"(?P<nested>(?:[^"\\\n]|\\\\\\"|\\[^"])*+)
     | ["']?\]?[ \t]*(?:=>|[:=])\s*[bu]?(?:"(?P<double>(?:[^"\\\n]|\\.)*+)
                                          |'(?P<single>(?:[^'\\\n]|\\.)*+))
     | "\s*:\s*(?P<number>\d{4,})(?=\s*[,}])
     | "\r\n(?:[\w-]+:[^\r\n]*\r\n){0,4}\r\n(?P<part>[^\r\n]++)
     | (?:[ ][^<>\n]{0,200})?>(?P<element>[^<\n]++)</
-    | (?:%5[Dd]|\])?(?:[ ]=[ ]|=)(?P<assigned>[^\s&"'<>]++)
-    | :[ \t]+(?P<labelled>[^\r\n]++)
-    | [ ]+(?P<argument>[^\s-]\S*+)
+    | (?:%5[Dd]|\])?(?:[ ]=[ ]|=)(?P<assigned>(?:[^\s&"'<>\\]++|\\\\|\\(?!"))++)
+    | :[ \t]+(?P<labelled>\S)
+    | [ ]+(?:"(?P<double_argument>[^"\s,:}\]][^"\n]*+)"|'(?P<single_argument>[^'\n]++)'
+            |(?P<argument>[^\s-]))
     )""",
     re.VERBOSE,
 )
@@ -115,8 +121,10 @@ def _named_value(data: bytes, keyword_at: int) -> tuple[Found | None, int]:
     layout, name = match.lastgroup, spelled.rpartition(".")[2].strip("-")
     start, end = match.span(layout)
     start += credential_start(data[start : start + 32])
-    if layout == "labelled" and name.lower() not in ("authorization", "cookie", "set-cookie"):
-        end = start + len(b"".join(data[start : min(end, start + 4096)].split(None, 1)[:1]))
+    if layout in ("labelled", "argument"):
+        whole_line = layout == "labelled" and name.lower() in _WHOLE_LINE_NAMES
+        unquoted = (_REST_OF_LINE if whole_line else _WORD).match(data, start)
+        end = unquoted.end() if unquoted else start
     value = from_wire(data[start:end])
     if is_ordinary_value(value.rstrip(",;")) or not _is_credible(layout, spelled, value):
         return None, name_end
@@ -127,7 +135,7 @@ def _is_credible(layout: str, name: str, value: str) -> bool:
     """Prose such as "bad token: expired" or "the password was wrong" holds no secret."""
     if value.startswith(("{{", "${")) or (layout == "labelled" and value[0] in "{["):
         return False
-    if layout == "argument":
+    if layout.endswith("argument"):
         return name.startswith("-")
     if layout == "labelled" and not is_password_name(name):
         return len(value) >= 6 and not value.rstrip(".,;)").replace(" ", "").isalpha()
