@@ -21,6 +21,7 @@ COMMANDS = {
     "curl": "contents",
     "exec": "execute",
     "import": "transfer",
+    "export": "transfer",
     "run": "running",
     "retry": "running",
     "stop": "running",

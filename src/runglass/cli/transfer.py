@@ -63,6 +63,33 @@ async def import_command(
     return exit_code
 
 
+@click.command("export", cls=Command)
+@click.argument("reference", metavar="RUN")
+@click.option(
+    "--format",
+    "chosen",
+    type=click.Choice(["journal", "har", "markdown"]),
+    default="journal",
+    show_default=True,
+    help="All of the run; its HTTP calls; or an incident note.",
+)
+@with_store
+async def export_command(store: "Store", reference: str, chosen: str) -> None:
+    """Write a run to standard output, with its secrets masked.
+
+    A journal holds one event a line, and `runglass import` makes the same run of it elsewhere.
+
+    \b
+    Example:
+      runglass export last-failed > case.jsonl
+      runglass export 4821 --format markdown
+    """
+    from runglass.actions.exporting import export
+    from runglass.store import runs
+
+    await export(store, await store.read(runs.resolve, reference), chosen, output.data)
+
+
 def _report(store: "Store", path: str, found: "list[Imported]") -> None:
     added = [imported.run for imported in found if imported.changed]
     runs = added or [imported.run for imported in found]
@@ -87,7 +114,7 @@ def _report(store: "Store", path: str, found: "list[Imported]") -> None:
 
 
 class _Progress:
-    """Silent for a quick import. On a terminal one line is redrawn; elsewhere each tenth is said."""
+    """Silent for a quick import. A terminal has one line redrawn; a pipe is told each tenth."""
 
     def __init__(self, path: str) -> None:
         self._name = words.shorten(plain(path), 60)

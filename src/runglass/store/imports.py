@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
+from runglass.model.operations import Write
 from runglass.model.runs import Run
-from runglass.store import marks, runs, writer
-from runglass.store.sql import Sql
+from runglass.store import ledger, marks, runs, writer
+from runglass.store.sql import Sql, number_list
 
 
 @dataclass(slots=True)
@@ -40,3 +41,13 @@ def apply_quietly(sql: Sql, batches: Iterable[writer.PackedBatch]) -> int:
     assert run_id
     sql.execute("DELETE FROM outbox WHERE id > :before", before=before)
     return run_id
+
+
+def writes_behind(sql: Sql, run: Run) -> list[Write]:
+    """The ledger's entries for a run and for those that it retries, oldest first."""
+    identities = sql.column(
+        "SELECT identity FROM writes WHERE ledger = :ledger"
+        f" AND run_id IN ({number_list(runs.lineage(sql, run))}) ORDER BY time, identity",
+        ledger=run.ledger,
+    )
+    return [write for write in ledger.get(sql, run.ledger or "", identities) if write]

@@ -3,6 +3,7 @@
 import re
 from enum import StrEnum
 
+from runglass.capture.importers import documents
 from runglass.capture.importers.source import Source
 from runglass.model.errors import InputError
 
@@ -48,8 +49,6 @@ def format_of(source: Source) -> Format:
         return Format.HAR
     one_line = suffix == ".json" and b"\n" not in head.rstrip()
     if one_line or _ONE_DOCUMENT.match(head):
-        from runglass.formats.jsonvalues import loads
-
-        loads(source.whole())
+        documents.decode(source.whole(), object)
         raise InputError("This JSON is not HAR, OTLP or a journal", _AS_LOG)
     return Format.LOG

@@ -1,12 +1,15 @@
 """JSON from other programs, checked against a shape, with errors that name the place."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
 
-from runglass.formats import jsonvalues
+from runglass.formats.jsonvalues import syntax_error
 from runglass.formats.words import shorten
 from runglass.model import times
 from runglass.model.errors import InputError
@@ -17,7 +20,7 @@ T = TypeVar("T")
 
 LATEST_TIME = 253_370_764_800_000
 """The start of the year 9999, which every time zone can still show."""
-TOO_DEEP = "The JSON is nested too deeply"
+_TOO_DEEP = "The JSON is nested too deeply"
 
 
 def decode(data: bytes, shape: type[T]) -> T:
@@ -27,7 +30,26 @@ def decode(data: bytes, shape: type[T]) -> T:
         raise _placed(error) from None
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         # Slower, but it takes half an emoji, and gives a line and column for what it refuses.
-        return convert(jsonvalues.loads(data), shape)
+        with faults_placed():
+            value = json.loads(data.decode())
+        return convert(value, shape)
+
+
+@contextmanager
+def faults_placed() -> Iterator[None]:
+    """Around the standard library's parser, whose floats are the only ones that msgspec takes."""
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise syntax_error("JSON", reason, error.doc[: error.pos].encode()) from None
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        raise syntax_error("JSON", "a byte that is not UTF-8", before) from None
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except ValueError:
+        raise InputError("The JSON holds a number with too many digits") from None
 
 
 def convert(value: Any, shape: type[T]) -> T:
@@ -36,7 +58,7 @@ def convert(value: Any, shape: type[T]) -> T:
     except msgspec.ValidationError as error:
         raise _placed(error) from None
     except RecursionError:
-        raise InputError(TOO_DEEP) from None
+        raise InputError(_TOO_DEEP) from None
 
 
 def moment(text: str) -> int:

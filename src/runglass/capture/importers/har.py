@@ -4,25 +4,22 @@ from typing import IO
 
 from runglass.capture.importers import documents, har_entries
 from runglass.capture.importers.har_format import Entry, Har, Log
-from runglass.capture.importers.masked import MarkerKeeper
 from runglass.capture.importers.source import Source
-from runglass.capture.importers.staging import Imported, Naming, Staging
+from runglass.capture.importers.staging import Imported, Naming, Staging, category_of
 from runglass.formats import calls
 from runglass.model.errors import InputError
 from runglass.model.events import RunFinished, RunStarted
 from runglass.model.logs import LogLine
 from runglass.model.runs import Step
-from runglass.model.status import Category, Level, Status
+from runglass.model.status import Level, Status
 from runglass.model.transactions import Transaction
 from runglass.store.database import Store
-
-_REFUSED = (401, 403, 407)
 
 
 async def read(store: Store, source: Source, naming: Naming, spool: IO[bytes]) -> list[Imported]:
     log = documents.decode(source.whole(), Har).log
     exported = any(entry.extras for entry in log.entries)
-    staging = Staging(store, spool, source.uuid, MarkerKeeper() if exported else None)
+    staging = Staging(store, spool, source.uuid, exported=exported)
     if existing := await staging.existing():
         return [existing]
     order = [(_start(entry, index), index) for index, entry in enumerate(log.entries)]
@@ -103,6 +100,6 @@ class _Failures:
         error = calls.outcome(call)
         if self._count > 1:
             error = f"{self._count:,} of {total:,} calls failed, first {error}"
-        refused = call.response and call.response.status in _REFUSED
-        category = Category.AUTHENTICATION if refused else Category.EXTERNAL
-        return RunFinished(Status.WARNINGS, time, error, category, call.step or None, call.n)
+        return RunFinished(
+            Status.WARNINGS, time, error, category_of(call), call.step or None, call.n
+        )

@@ -1,16 +1,36 @@
-"""Masking for files that runglass exported, whose secrets are markers already."""
+"""How imported data is masked."""
 
+from contextlib import suppress
+
+from runglass.config.home import Home
+from runglass.model.errors import InputError
 from runglass.record.masking import Masker
 from runglass.record.recognition import Found
 
 _MARKER_START = "‹".encode()
 
 
-class MarkerKeeper(Masker):
-    """Masks what is still in clear. Masking a marker again would lose its name."""
+def masker_for(home: Home, *, exported: bool = False) -> Masker:
+    """It knows the secrets of all of the home's environments, since a file may be from any."""
+    masker = _MarkerKeeper() if exported else Masker()
+    for path in home.secrets.glob("*.env"):
+        from runglass.config.secrets import available_secrets
+
+        # Those who share a home may import without being allowed to read its secrets.
+        with suppress(InputError, OSError):
+            for name, value in available_secrets(home, path.stem, ()).items():
+                masker.declare(name, value)
+    return masker
+
+
+class _MarkerKeeper(Masker):
+    """For what runglass exported. Masking a marker again would lose its name."""
 
     def find(self, data: bytes) -> list[Found]:
         return _unmasked(super().find(data), data)
+
+    def find_in_header(self, name: str, value: bytes) -> list[Found]:
+        return _unmasked(super().find_in_header(name, value), value)
 
 
 def _unmasked(secrets: list[Found], data: bytes) -> list[Found]:

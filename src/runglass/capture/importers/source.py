@@ -51,9 +51,10 @@ class Source:
     @cached_property
     def uuid(self) -> str:
         """The same for the same content, so that importing it again adds nothing."""
-        digest = hashlib.sha256()
+        digest, reached = hashlib.sha256(), self.file.tell()
         for block in iter(partial(self._rewound().read, _BLOCK_BYTES), b""):
             digest.update(block)
+        self.file.seek(reached)
         return digest.hexdigest()[:32]
 
     def whole(self) -> bytes:

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+from runglass.capture.importers.masked import masker_for
 from runglass.model.events import RunQueued
 from runglass.model.runs import DEFAULT_ENVIRONMENT, Run
-from runglass.model.status import Kind, Trigger
-from runglass.record.masking import Masker
+from runglass.model.status import Category, Kind, Trigger
+from runglass.model.transactions import Transaction
 from runglass.record.recording import Recording
 from runglass.store import imports, runs, writer
 from runglass.store.database import Store
 
 _BATCH_BYTES = 2 * 1024 * 1024
+_REFUSED = (401, 403, 407)
 
 
 @dataclass(slots=True, frozen=True)
@@ -48,9 +50,9 @@ class Staging(Recording):
     """Masked batches wait in `spool`: memory stays small, and the store is locked only briefly."""
 
     def __init__(
-        self, store: Store, spool: IO[bytes], uuid: str, masker: Masker | None = None
+        self, store: Store, spool: IO[bytes], uuid: str, *, exported: bool = False
     ) -> None:
-        super().__init__(store.home, masker, uuid=uuid)
+        super().__init__(store.home, masker_for(store.home, exported=exported), uuid=uuid)
         self._store = store
         self._spool = spool
         self._spooled = 0
@@ -77,3 +79,8 @@ class Staging(Recording):
         for _ in range(self._spooled):
             yield pickle.load(self._spool)
         yield last
+
+
+def category_of(failed: Transaction) -> Category:
+    refused = failed.response and failed.response.status in _REFUSED
+    return Category.AUTHENTICATION if refused else Category.EXTERNAL

@@ -1,0 +1,231 @@
+"""Spans and log records, with their ids, times and attributes in one spelling."""
+
+import base64
+import hashlib
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from runglass.capture.importers import documents
+from runglass.capture.importers.otlp import wire
+from runglass.capture.importers.otlp.wire import Attributes
+from runglass.formats.words import shorten
+from runglass.model.errors import InputError
+from runglass.model.status import Level
+from runglass.record.secret_names import is_secret_name
+
+NANOSECONDS = 1_000_000
+"""In a millisecond."""
+
+_KINDS = ("unspecified", "internal", "server", "client", "producer", "consumer")
+_HEX = re.compile("[0-9A-Fa-f]{1,32}")
+_REMOTENESS_FLAGS = 0x300
+_PARENT_IS_LOCAL = 0x100
+_LEVEL_PREFIXES = {
+    Level.DEBUG: ("trace", "debug", "fine", "verbose"),
+    Level.WARNING: ("warn",),
+    Level.ERROR: ("err", "fatal", "crit", "severe", "emerg", "alert", "panic"),
+}
+
+
+@dataclass(slots=True)
+class Note:
+    """A log record, or a span's event."""
+
+    time: int
+    """In nanoseconds, as all times here are."""
+    level: Level
+    message: str
+    span: str = ""
+    trace: str = ""
+    id: str = ""
+    resource: Attributes = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Span:
+    trace: str
+    id: str
+    parent: str
+    parent_is_local: bool
+    name: str
+    kind: str
+    start: int
+    end: int
+    failed: bool
+    error: str
+    attributes: Attributes
+    resource: Attributes
+    events: list[Note]
+    links: list[dict[str, str]]
+
+    def get(self, *keys: str) -> str:
+        """The first of these attributes that the span or its resource has."""
+        return first(self.attributes, *keys) or first(self.resource, *keys)
+
+
+def first(attributes: Attributes, *keys: str) -> str:
+    for key in keys:
+        if (value := attributes.get(key)) not in (None, ""):
+            return wire.text(value)
+    return ""
+
+
+class Signals:
+    """All that one file or one request holds."""
+
+    def __init__(self, now: int) -> None:
+        self.spans: list[Span] = []
+        self.records: list[Note] = []
+        self._now = now * NANOSECONDS
+        self._repeats: Counter[bytes] = Counter()
+
+    def add(self, document: Any) -> None:
+        # Equal records in one document are all real. In another, they were sent again.
+        self._repeats.clear()
+        for held in documents.convert(document, wire.Document).resources():
+            resource = wire.attributes(held.resource.attributes if held.resource else None)
+            for scope in held.scopes():
+                self.spans += [self._span(span, resource) for span in scope.spans or ()]
+                records = scope.log_records or scope.logs or ()
+                self.records += [self._record(record, resource) for record in records]
+
+    def _span(self, span: wire.Span, resource: Attributes) -> Span:
+        name, trace, span_id = span.name or "unnamed", _id(span.trace_id, 32), _id(span.span_id, 16)
+        if not trace or not span_id:
+            raise InputError(
+                f"The span {shorten(name, 40)!r} has no {'span' if trace else 'trace'}Id"
+            )
+        end = _time(span.end_time_unix_nano)
+        start = _time(span.start_time_unix_nano) or end or self._now
+        status = span.status or wire.Status()
+        failed = status.code == 2 or str(status.code).upper().endswith(("2", "ERROR"))
+        attributes = wire.attributes(span.attributes)
+        events, thrown = [], ""
+        for event in span.events or ():
+            details = wire.attributes(event.attributes)
+            thrown = _exception(details) or thrown
+            events.append(_event(event, details, start, span_id, failed))
+        parent = _id(span.parent_span_id, 16)
+        error = status.message or thrown or first(attributes, "error.message", "error.type")
+        return Span(
+            trace=trace,
+            id=span_id,
+            parent="" if parent == span_id else parent,
+            parent_is_local=(span.flags or 0) & _REMOTENESS_FLAGS == _PARENT_IS_LOCAL,
+            name=name,
+            kind=_kind(span.kind),
+            start=start,
+            end=max(start, end),
+            failed=failed,
+            error=error if failed else "",
+            attributes=attributes,
+            resource=resource,
+            events=events,
+            links=[
+                {"trace": _id(link.trace_id, 32), "span": _id(link.span_id, 16)}
+                for link in span.links or ()
+            ],
+        )
+
+    def _record(self, record: wire.Record, resource: Attributes) -> Note:
+        times = (_time(record.time_unix_nano), _time(record.observed_time_unix_nano))
+        body = wire.text(wire.plain(record.body))
+        title = " ".join(filter(None, (record.event_name, body)))
+        # Where a line was logged from would bury what it says.
+        details = {
+            key: value
+            for key, value in wire.attributes(record.attributes).items()
+            if not key.startswith(("code.", "otel"))
+        }
+        level = _level(record.severity_number, record.severity_text)
+        span, trace = _id(record.span_id, 16), _id(record.trace_id, 32)
+        message = _message(title, details)
+        instance = first(resource, "service.instance.id", "host.name")
+        identity = ascii((times, span, level, message, instance)).encode()
+        self._repeats[identity] += 1
+        digest = hashlib.sha256(b"%b%d" % (identity, self._repeats[identity])).hexdigest()[:20]
+        return Note(
+            times[0] or times[1] or self._now, level, message, span, trace, digest, resource
+        )
+
+
+def maskable(attributes: Attributes) -> Attributes:
+    """Headers and command lines come as lists, in which a secret would not be beside its name."""
+    return {
+        key: (" " if key.endswith("command_args") else ", ").join(map(wire.text, value))
+        if isinstance(value, list) and (key.endswith("command_args") or is_secret_name(key))
+        else value
+        for key, value in attributes.items()
+    }
+
+
+def _id(text: str | None, digits: int) -> str:
+    """Lower-case hex, from hex or base64. Empty for none, which is also written as zeros."""
+    text = (text or "").strip().removeprefix("0x")
+    if text and not _HEX.fullmatch(text):
+        try:
+            data = base64.b64decode(
+                text.rstrip("=") + "=" * (-len(text.rstrip("=")) % 4), "-_", True
+            )
+        except ValueError:
+            data = b""
+        if len(data) not in (8, 16):
+            raise InputError(f"{shorten(text, 40)!r} is not an id in hex or base64")
+        text = data.hex()
+    return text.lower().zfill(digits) if text.strip("0") else ""
+
+
+def _time(value: wire.Nanoseconds) -> int:
+    if value and not 0 < value < 2**64:
+        raise InputError(f"{shorten(str(value), 40)} is not a time in nanoseconds since 1970")
+    return int(value or 0)
+
+
+def _kind(kind: int | str | None) -> str:
+    word = str(kind).lower().removeprefix("span_kind_")
+    return next((name for n, name in enumerate(_KINDS) if word in (name, str(n))), _KINDS[0])
+
+
+def _level(number: int | str | None, text: str | None) -> Level:
+    if re.fullmatch("[1-9][0-9]?", str(number)):
+        return Level(sum(int(number or 0) >= lowest for lowest in (9, 13, 17)))
+    for word in (str(number).lower().removeprefix("severity_number_"), (text or "").lower()):
+        for level, prefixes in _LEVEL_PREFIXES.items():
+            if word.startswith(prefixes):
+                return level
+    return Level.INFO
+
+
+def _exception(details: Attributes) -> str:
+    parts = (first(details, "exception.type"), first(details, "exception.message"))
+    return ": ".join(filter(None, parts))
+
+
+def _event(event: wire.Event, details: Attributes, start: int, span: str, failed: bool) -> Note:
+    level, title = Level.INFO, event.name or "event"
+    if title == "exception":
+        level, title = Level.ERROR if failed else Level.WARNING, ""
+    elif "prefect.state.type" in details:
+        title, details = (
+            ": ".join(filter(None, (title, first(details, "prefect.state.message")))),
+            {},
+        )
+    return Note(_time(event.time_unix_nano) or start, level, _message(title, details), span)
+
+
+def _message(title: str, details: Attributes) -> str:
+    fields = [
+        f"{key}={_quoted(value)}"
+        for key, value in maskable(details).items()
+        if not key.startswith("exception.")
+    ]
+    thrown = _exception(details)
+    line = " ".join(filter(None, (title, thrown if thrown not in title else "", *fields)))
+    return "\n".join(filter(None, (line, first(details, "exception.stacktrace").rstrip())))
+
+
+def _quoted(value: Any) -> str:
+    bare = isinstance(value, str) and re.fullmatch(r"[^\s\"'&<>]+", value)
+    return value if bare else wire.text([value])[1:-1]

@@ -1,0 +1,117 @@
+"""Answering OTLP/HTTP requests. The listener owns the socket, and checks the token first."""
+
+import asyncio
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Mapping
+
+from runglass.capture.importers.otlp import json_text
+from runglass.capture.importers.otlp.merging import merge
+from runglass.capture.importers.otlp.signals import Signals
+from runglass.capture.importers.staging import Naming
+from runglass.formats import media, words
+from runglass.formats.jsonvalues import BOM
+from runglass.model import times
+from runglass.model.errors import InputError, StoreError
+from runglass.store.database import Store
+
+PATHS = ("/v1/traces", "/v1/logs", "/v1/metrics")
+MAX_REQUEST_BYTES = 32 * 1000**2
+"""After decompression."""
+
+JSON = "application/json"
+PROTOBUF = "application/x-protobuf"
+
+_NO_METRICS = "runglass keeps traces and logs, and drops metrics"
+
+
+class _RefusedError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+async def receive(
+    store: Store, path: str, headers: Mapping[str, str], body: bytes
+) -> tuple[int, str, bytes]:
+    """The status, content type and body of the reply. 200 means that the request is on disk."""
+    given = media.essence(headers.get("content-type"))
+    media_type = PROTOBUF if given in (PROTOBUF, "application/protobuf") else JSON
+    path = path.partition("?")[0].rstrip("/")
+    try:
+        if path not in PATHS:
+            raise _RefusedError(404, "Send traces to /v1/traces and logs to /v1/logs")
+        if media_type == JSON and given != JSON:
+            raise _RefusedError(415, f"The Content-Type must be {PROTOBUF} or {JSON}")
+        if path == "/v1/metrics":
+            return 200, media_type, _warning(media_type, _NO_METRICS)
+        encoding = headers.get("content-encoding", "")
+        signals = await asyncio.to_thread(_signals, path, media_type, encoding, body)
+        await merge(store, signals, Naming(), live=True)
+    except _RefusedError as error:
+        return error.status, media_type, _status(media_type, str(error))
+    except (InputError, StoreError) as error:
+        # Exporters try again after a 503, and drop the request after a 400.
+        status = 400 if isinstance(error, InputError) else 503
+        return status, media_type, _status(media_type, str(error))
+    return 200, media_type, b"{}" if media_type == JSON else b""
+
+
+def _signals(path: str, media_type: str, encoding: str, body: bytes) -> Signals:
+    data = _decompressed(encoding.strip().lower(), body)
+    if len(data) > MAX_REQUEST_BYTES:
+        raise _RefusedError(413, f"The request is over {words.size(MAX_REQUEST_BYTES)}")
+    signals = Signals(times.now())
+    if media_type == JSON:
+        json_text.read_into(signals, data.removeprefix(BOM), lambda _: None)
+    else:
+        signals.add(_from_protobuf(path, data))
+    return signals
+
+
+def _decompressed(encoding: str, body: bytes) -> bytes:
+    try:
+        if encoding == "gzip":
+            return gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
+        if encoding == "deflate":
+            return zlib.decompressobj().decompress(body, MAX_REQUEST_BYTES + 1)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(f"Not valid {encoding}: {error}") from None
+    if encoding not in ("", "identity"):
+        raise _RefusedError(415, "The Content-Encoding must be gzip or deflate")
+    return body
+
+
+def _from_protobuf(path: str, data: bytes) -> object:
+    """The same document that the request would have been in JSON, with ids in base64."""
+    from google.protobuf.json_format import MessageToDict
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    try:
+        message = (TracesData if path == "/v1/traces" else LogsData).FromString(data)
+    except DecodeError as error:
+        raise InputError(f"Not valid protobuf: {error}") from None
+    return MessageToDict(message, use_integers_for_enums=True)
+
+
+def _warning(media_type: str, message: str) -> bytes:
+    """A success that carries a note for whoever reads the sender's log."""
+    if media_type == JSON:
+        return json.dumps({"partialSuccess": {"errorMessage": message}}).encode()
+    from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
+
+    partial = metrics.ExportMetricsPartialSuccess(error_message=message)
+    return metrics.ExportMetricsServiceResponse(partial_success=partial).SerializeToString()
+
+
+def _status(media_type: str, message: str) -> bytes:
+    """A `google.rpc.Status`, whose message is field 2, as it is in a partial success."""
+    if media_type == JSON:
+        return json.dumps({"message": message}).encode()
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTracePartialSuccess
+
+    return ExportTracePartialSuccess(error_message=message).SerializeToString()
