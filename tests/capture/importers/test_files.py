@@ -5,6 +5,8 @@ import os
 import pytest
 
 from runglass.capture.importers import log, source
+from runglass.capture.importers.detection import Format
+from runglass.capture.importers.files import import_file
 from runglass.model.errors import InputError
 from runglass.model.status import Level, Status
 from runglass.store import logs
@@ -37,6 +39,13 @@ async def test_a_log_is_a_run(store):
     assert [line.time - START for line in lines] == [0, 0, 0, 2000, 2000, 2000, 2000]
     assert [line.level for line in lines] == [Level.INFO] * 3 + [Level.ERROR] * 4
     assert lines[1].message.endswith("password=‹password›")
+
+
+async def test_lines_may_end_in_any_way_or_be_the_members_of_an_array(store):
+    records = [json.dumps({"level": "error", "msg": text}) for text in "ab"]
+    for text in ("\r\n".join(records), "\r".join(records), f"[\n{','.join(records)}\n]"):
+        (found,) = await import_file(store, saved(store, text), chosen=Format.LOG)
+        assert await messages(store, found.run.id) == ["a", "b"]
 
 
 async def test_a_long_log_keeps_every_line_in_order(store):
@@ -76,13 +85,14 @@ async def test_logs_that_look_like_other_formats_are_logs(store, text):
     ("content", "message"),
     [
         ('{\n  "name": "a package"\n}', "not HAR, OTLP or a journal"),
+        (f"```json\n{SAMPLES['har']}\n```\n", "Not valid JSON at line 1, column 1"),
         (b"PK\x03\x04", "zip archive"),
         ("a log".encode("utf-16"), "not UTF-8 text"),
         (gzip.compress(b"a log")[:-6], "Not valid gzip"),
         ("fine\n" * 5000 + "x" * 101, "Line 5001 is over the limit of 100 B"),
         (gzip.compress(b"a\n" * 100_000), "over the limit of 100 KB"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 async def test_what_cannot_be_imported_is_refused_whole(store, monkeypatch, content, message):
     monkeypatch.setattr(log, "MAX_LINE_BYTES", 100)

@@ -151,7 +151,7 @@ async def test_response_bodies(store, reply, data, state):
 
 
 async def test_timings_leave_out_the_unknown_and_count_tls_once(store):
-    timings = {"dns": -1, "connect": 30, "ssl": 20, "wait": 5, "comment": ""}
+    timings = {"dns": -1, "connect": 30, "ssl": 20, "wait": "5", "comment": ""}
     call = await only_call(store, entry() | {"time": None, "timings": timings})
     assert (call.timings, call.duration_ms) == ({"connect": 10, "tls": 20, "wait": 5}, 35)
 

@@ -29,6 +29,7 @@ _SIGNS = {
     ),
 }
 _ONE_DOCUMENT = re.compile(rb'\{\s*\n\s*"|\[\s*\n\s*[{"\[]|\[\s*[{\[]\s*["{\[]')
+_WRAPPING = re.compile(rb"\A(?:(?:```|//|#)[^\n]*\n\s*)+")
 _AS_LOG = "To import it as a log, add --format log."
 
 
@@ -40,8 +41,10 @@ def format_of(source: Source) -> Format:
         raise InputError("This is a zip archive", "Unzip it, and import the files inside.")
     if b"\0" in head[:512]:
         raise InputError("This is not UTF-8 text", "HAR, OTLP/JSON, journals and logs must be.")
+    # Pasted from a ticket, it is still no log. Its reader will name the line that does not belong.
+    unwrapped = _WRAPPING.sub(b"", head)
     for candidate, sign in _SIGNS.items():
-        if sign.match(head):
+        if sign.match(unwrapped):
             return candidate
     suffix = source.path.suffix.lower()
     if suffix == ".har":

@@ -23,6 +23,7 @@ from runglass.model.transactions import (
 _LONGEST_CALL_MS = 365 * times.DAY
 _LARGEST_SIZE = 2**50
 _NO_BODY_STATUSES = (204, 205, 304)
+_NUMBER = re.compile(r"\s*[0-9]+(?:\.[0-9]+)?\s*")
 _BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
 _ENCODED_ALREADY = re.compile(r"(?:[\w.~*+-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 _EMPTY_FILE_PART = re.compile(rb'filename="[^"\r\n]+"\r\n(?:[^\r\n]+\r\n){0,4}\r\n\r\n--')
@@ -85,6 +86,8 @@ def _error(reply: HarResponse) -> str | None:
 
 def _amount(value: Any, limit: float) -> float | None:
     """HAR writes -1 for what is not known."""
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = float(value)
     return float(value) if isinstance(value, int | float) and 0 <= value <= limit else None
 
 
@@ -100,8 +103,6 @@ def _timings(given: dict[str, Any]) -> dict[str, float]:
 
 
 def _size(value: float | str | None) -> int:
-    if isinstance(value, str):
-        value = int(value) if re.fullmatch(r"\s*[0-9]{1,15}\s*", value) else None
     return int(_amount(value, _LARGEST_SIZE) or 0)
 
 

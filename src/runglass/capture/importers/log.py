@@ -1,9 +1,14 @@
 """A plain log file is one run."""
 
+import re
+from collections.abc import Iterator
+from itertools import islice
+from operator import itemgetter
 from typing import IO
 
 from runglass.capture.importers.source import Source
 from runglass.capture.importers.staging import Imported, Naming, Staging
+from runglass.formats import jsonvalues
 from runglass.formats.loglines import LineReader
 from runglass.model.events import RunFinished, RunStarted
 from runglass.model.logs import LogLine
@@ -12,6 +17,7 @@ from runglass.store.database import Store
 
 MAX_LINE_BYTES = 64 * 1000**2
 
+_ARRAY_OF_RECORDS = re.compile(rb'\[\s*\{\s*"')
 _LINES_AT_ONCE = 4096
 _BYTES_AT_ONCE = 2 * 1024 * 1024
 
@@ -26,7 +32,7 @@ async def read(store: Store, source: Source, naming: Naming, spool: IO[bytes]) -
     staging.emit(RunStarted(started))
     lines: list[LogLine] = []
     size = 0
-    for _, data in source.lines(MAX_LINE_BYTES):
+    for data in _records(source):
         # A line that gives no time is taken to have followed the one above at once.
         line = reader.read(_text(data), time)
         time = line.time
@@ -44,10 +50,23 @@ async def read(store: Store, source: Source, naming: Naming, spool: IO[bytes]) -
     return [await staging.save()]
 
 
+def _records(source: Source) -> Iterator[bytes]:
+    """Its lines, or the members of an array of JSON records, as cloud consoles export."""
+    if _ARRAY_OF_RECORDS.match(source.head):
+        for record in jsonvalues.loads(source.whole()):
+            yield jsonvalues.dumps(record)
+    elif b"\n" not in source.head:
+        for _, data in source.lines(MAX_LINE_BYTES):
+            yield from data.splitlines()
+    else:
+        yield from map(itemgetter(1), source.lines(MAX_LINE_BYTES))
+
+
 def _first_time(source: Source) -> int:
     """The first time near the top of the file, else when the file was last changed."""
     reader = LineReader()
-    found = (reader.read(_text(data), source.modified).time for data in source.head.split(b"\n"))
+    top = islice(_records(source), _LINES_AT_ONCE)
+    found = (reader.read(_text(data), source.modified).time for data in top)
     return next((time for time in found if time != source.modified), source.modified)
 
 
