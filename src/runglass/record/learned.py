@@ -1,5 +1,7 @@
 """The secrets that a run has shown so far, looked for at a cost that does not grow with them."""
 
+from struct import Struct
+
 from runglass.model.masks import Spelling
 
 Needles = dict[bytes, tuple[str, Spelling]]
@@ -9,6 +11,7 @@ MAX_SHORT = 128
 _WORD_BYTES = 8
 _LONG_BYTES = 2 * _WORD_BYTES - 1
 _FEW = 4
+_word_at = Struct("Q").unpack_from
 
 
 class Learned:
@@ -56,9 +59,6 @@ class Learned:
                 del self._by_word[word]
 
 
-def _last_words(needle: bytes) -> memoryview:
+def _last_words(needle: bytes) -> list[int]:
     # The end, since the tokens of one issuer often begin alike.
-    tail = needle[-_LONG_BYTES:]
-    return memoryview(b"".join([tail[at : at + _WORD_BYTES] for at in range(_WORD_BYTES)])).cast(
-        "Q"
-    )
+    return [_word_at(needle, at)[0] for at in range(-_LONG_BYTES, 1 - _WORD_BYTES)]

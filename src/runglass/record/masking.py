@@ -3,6 +3,7 @@
 import base64
 import binascii
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from runglass.model.masks import Mask, Spelling, marker
@@ -15,6 +16,7 @@ from runglass.record.spellings import spellings
 _WHOLE_WORD_BELOW = 6
 _MIN_LEARNED_LENGTH = 8
 _MAX_LEARNED_LENGTH = 4096
+_NEVER_ESCAPED = re.compile(rb"[\w.~-]+")
 
 
 class Masker:
@@ -89,7 +91,11 @@ class Masker:
         if value in self._learned or value in self._declared:
             return
         plain_word = value.isalpha() and len(value) < 16
-        if _MIN_LEARNED_LENGTH <= len(value) <= _MAX_LEARNED_LENGTH and not plain_word:
+        if plain_word or not _MIN_LEARNED_LENGTH <= len(value) <= _MAX_LEARNED_LENGTH:
+            return
+        if _NEVER_ESCAPED.fullmatch(value):
+            self._learned.add(value, name, Spelling.PLAIN)
+        else:
             for text, spelling in spellings(from_wire(value), thorough=False).items():
                 self._learned.add(text, name, spelling)
 

@@ -162,6 +162,8 @@ class Scrubber:
             secrets = [found for found in secrets if found.start < MAX_BODY_BYTES]
             kept = max([MAX_BODY_BYTES, *(found.end for found in secrets[-1:])])
             body = Body(data[:kept], BodyState.CUT, original_size=len(data))
+        if not secrets:
+            return body
         return replace(body, data=redaction.apply(place, body.data, secrets))
 
 
