@@ -83,6 +83,25 @@ async def test_an_exported_har_reads_back_with_its_masks_and_gaps(store, run):
         )
 
 
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://me:hunter22@h:8/é?token=abc", "https://h:8/%C3%A9?token=%E2%80%B9token%E2%80%BA"),
+        ("/no/host", "http://unknown.invalid/no/host"),
+        ("data:,a b", "http://unknown.invalid/data:,a%20b"),
+    ],
+)
+async def test_har_holds_only_urls_that_other_programs_accept(store, url, shown):
+    sent = call(url=url, headers=[("X-Odd", "caf\udce9")])
+    run = await add_run(store, fill=lambda recording: recording.transaction(sent))
+    data = await exported(store, run, "har")
+    request = json.loads(data)["log"]["entries"][0]["request"]
+    assert (request["url"], request["headers"][0]["value"]) == (shown, "caf?")
+    copy = await imported(store, data)
+    before, after = [await store.read(transactions.get, one.id, 1) for one in (run, copy)]
+    assert (after.request.url, after.masks) == (before.request.url, before.masks)
+
+
 async def test_a_run_without_calls_is_still_valid_har(store):
     assert json.loads(await exported(store, await add_run(store), "har"))["log"]["entries"] == []
 

@@ -77,6 +77,7 @@ async def test_a_failure_that_the_job_survived_is_a_warning(store):
 @pytest.mark.parametrize(
     ("name", "values", "job", "status"),
     [
+        ("GET", {"http.method": "GET", "http.url": "http://erp/a/7"}, "GET erp", "success"),
         ("dag_run.etl", {}, "etl", "success"),
         ("workflow.execute", {"n8n.workflow.name": "Leads"}, "Leads", "success"),
         ("run/mail", {"celery.task_name": "mail", "celery.state": "FAILURE"}, "mail", "failed"),

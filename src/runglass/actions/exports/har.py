@@ -1,10 +1,12 @@
 """A run's HTTP calls as HAR 1.2, with a page for each step."""
 
 import base64
+import re
+import string
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from runglass.actions.exports.lines import json_line
 from runglass.capture.importers.har_format import PHASES, Extras
@@ -19,10 +21,15 @@ from runglass.model.transactions import (
     Response,
     Transaction,
     header,
+    to_wire,
 )
 from runglass.store import runs, transactions
 from runglass.store.sql import Sql
 
+_HOST = re.compile(
+    r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:.]+\])(?::\d{1,5})?", re.ASCII
+)
+_NO_HOST = "unknown.invalid"
 _REQUIRED_PHASES = ("send", "wait", "receive")
 _COMMENTS = {
     BodyState.CUT: "Only part of this body was recorded.",
@@ -62,11 +69,12 @@ def pieces(sql: Sql, run: Run) -> Iterator[bytes]:
 def _entry(call: Transaction) -> dict[str, Any]:
     request, response = call.request, call.response
     http_version = (response and response.http_version) or "HTTP/1.1"
+    url = _readable_url(request.url)
     return {
         "pageref": f"step_{call.step}",
         "startedDateTime": times.iso(call.started_at),
         "time": call.duration_ms or 0,
-        "request": _request(request, http_version),
+        "request": _request(request, url, http_version),
         "response": _response(response or Response(0), http_version, call.error),
         "cache": {},
         "timings": _timings(call),
@@ -76,16 +84,26 @@ def _entry(call: Transaction) -> dict[str, Any]:
             call.notes,
             (request.body.state, request.body.original_size),
             (response.body.state, response.body.original_size) if response else None,
+            None if url == request.url else request.url,
         ),
     }
 
 
-def _request(request: Request, http_version: str) -> dict[str, Any]:
+def _readable_url(url: str) -> str:
+    """mitmproxy refuses a whole file for one URL that has a marker in it, or no host."""
+    scheme = url.partition("://")[0].lower()
+    host, target = words.host(url), words.call_target(url)
+    if scheme not in ("http", "https") or not _HOST.fullmatch(host):
+        scheme, host, target = "http", _NO_HOST, f"/{url.lstrip('/')}"
+    return f"{scheme}://{host}{quote(to_wire(target), safe=string.punctuation)}"
+
+
+def _request(request: Request, url: str, http_version: str) -> dict[str, Any]:
     query = request.url.partition("#")[0].partition("?")[2]
     posted = {"postData": _content(request)} if request.body != Body() else {}
     return {
         "method": request.method,
-        "url": request.url,
+        "url": url,
         "queryString": _pairs(parse_qsl(query, keep_blank_values=True)),
         **_message(request, http_version),
         **posted,
@@ -130,7 +148,12 @@ def _content(message: Request | Response) -> dict[str, str]:
 
 
 def _pairs(pairs: Headers) -> list[dict[str, str]]:
-    return [{"name": name, "value": value} for name, value in pairs]
+    return [{"name": _unicode(name), "value": _unicode(value)} for name, value in pairs]
+
+
+def _unicode(text: str) -> str:
+    """HAR cannot hold a byte that is not UTF-8. One `?` for each keeps the masks in place."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _timings(call: Transaction) -> dict[str, float]:

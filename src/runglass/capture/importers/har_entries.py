@@ -64,7 +64,9 @@ def transaction(entry: Entry, started_at: int) -> Transaction:
 def _headers(pairs: list[Pair] | None) -> Headers:
     headers: Headers = []
     for pair in pairs or ():
-        if isinstance(pair.value, list):
+        if isinstance(pair.value, str):
+            headers.append((pair.name, pair.value))
+        elif isinstance(pair.value, list):
             headers += [(pair.name, value) for value in pair.value]
         else:
             headers.append((pair.name, _text(pair)))
@@ -199,6 +201,7 @@ def _response_body(call: Transaction, response: Response, reply: HarResponse) ->
 
 def _restore(call: Transaction, entry: Entry, extras: Extras) -> None:
     call.failed, call.masks, call.notes = extras.failed, extras.masks, extras.notes
+    call.request.url = extras.url or call.request.url
     state, size = extras.request_body
     data = _data(entry.request.post_data or Content())
     call.request.body = Body(data, state, original_size=_size(size) or None)

@@ -61,7 +61,7 @@ class HarResponse(_Part):
     failure_text: Any = field(default=None, name="_failureText")
 
 
-class Extras(_Part):
+class Extras(_Part, omit_defaults=True):
     """What runglass knows and HAR has no field for, so that an export reads back the same."""
 
     failed: bool
@@ -69,6 +69,8 @@ class Extras(_Part):
     notes: list[str]
     request_body: tuple[BodyState, int | None]
     response_body: tuple[BodyState, int | None] | None
+    url: str | None = None
+    """The URL as recorded, where other programs would refuse it."""
 
 
 class Entry(_Part):

@@ -2,6 +2,7 @@
 
 from runglass.capture.importers.otlp.signals import Span, first
 from runglass.capture.importers.otlp.wire import Attributes
+from runglass.formats import words
 from runglass.model.status import Status
 
 _JOB_NAMES = (
@@ -35,6 +36,10 @@ def job_name(span: Span) -> str:
     if "prefect.run.type" in span.attributes:
         # Prefect's own server labels no span with the flow, and a run's name is random.
         return service(span.resource) or span.name
+    if span.name == first(span.attributes, "http.request.method", "http.method"):
+        # A path would give each id in it a name of its own.
+        host = words.host(first(span.attributes, "url.full", "http.url"))
+        return f"{span.name} {first(span.attributes, 'http.route', 'url.template') or host}".strip()
     return span.name.removeprefix("dag_run.").removeprefix("BUILD ")
 
 
