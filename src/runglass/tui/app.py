@@ -5,8 +5,8 @@ import gc
 import pkgutil
 import time
 import traceback
-from collections.abc import Awaitable, Coroutine, Mapping
-from contextlib import aclosing
+from collections.abc import Awaitable, Coroutine, Generator, Mapping
+from contextlib import aclosing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,7 @@ from runglass.tui.drawing.ink import Ink
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.screens.page import Page
 from runglass.tui.tabs import TABS
+from runglass.tui.widgets.canvas import Canvas
 from runglass.tui.widgets.field import Field
 
 if TYPE_CHECKING:
@@ -134,7 +135,9 @@ class Explorer(App[None], inherit_bindings=False):
             if isinstance(field := self.focused, Field) and event.is_printable:
                 field.replace(event.character or "", *field.selection)
                 return
-            if await self.action_press(event.key):
+            # Passed on, an unused key would come back out of turn, when it may mean something.
+            ours = self.focused is None or isinstance(self.focused, Canvas | Field)
+            if await self.action_press(event.key) or ours:
                 return
         await super().on_event(event)
 
@@ -230,6 +233,16 @@ class Explorer(App[None], inherit_bindings=False):
     async def action_tab(self, name: str) -> None:
         await self.switch_mode(name)
         await self.page.enter()
+
+    @contextmanager
+    def batch_update(self) -> Generator[None]:
+        try:
+            with super().batch_update():
+                yield
+        finally:
+            # A screen that went idle during the batch would not paint until its next message.
+            for screen in self.screen_stack[-1:]:
+                screen.check_idle()
 
     async def open(self, page: Page) -> None:
         """Show a screen above this one, which is kept as it is for the way back."""

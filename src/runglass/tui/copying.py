@@ -101,11 +101,12 @@ def _show_until_key(text: str) -> None:
     height = sum(cell_len(line.expandtabs()) // columns + 1 for line in text.split("\n"))
     # The second screen leaves no secret in the scrollback, but it cannot be scrolled.
     before, after = ("\x1b[?1049h\x1b[H\x1b[2J", "\x1b[?1049l") if height <= rows else ("\n", "\n")
-    print(before + text, end="", flush=True)
     keyboard = sys.stdin.fileno()
     settings = termios.tcgetattr(keyboard)
     try:
+        # Keys are taken one by one from before the text shows, and Ctrl+C is one of them.
         tty.setraw(keyboard)
+        print(before + text.replace("\n", "\r\n"), end="", flush=True)
         os.read(keyboard, 64)
     finally:
         termios.tcsetattr(keyboard, termios.TCSAFLUSH, settings)

@@ -14,6 +14,7 @@ from runglass.tui.drawing.spans import Line, hint, joined, spread, width_of
 
 _NAMES = {"enter": "Enter", "escape": "Esc", "pagedown": "PgDn", "pageup": "PgUp"}
 
+_EVERYWHERE = ("escape", "leave", "app.focus_", "theme", "palette", "help")
 _FIRST = ("enter", "e", "c", "r", "x", "h", "l", "slash", "n", "f")
 """Keys that keep their place in a narrow footer."""
 
@@ -41,7 +42,7 @@ def active(screen: Screen[Any]) -> list[Key]:
         if label or sentence:
             key = Key([], label, sentence, binding.action, node)
             keys.setdefault((node, binding.action), key).names.append(name)
-    return list(keys.values())
+    return sorted(keys.values(), key=lambda key: key.action.startswith(_EVERYWHERE))
 
 
 def _rank(key: Key) -> int:

@@ -21,11 +21,13 @@ def explore(home: Home, reference: str | None = None) -> None:
         for name in added:
             del os.environ[name]
     # A search in another thread must hand the interpreter back well within a frame.
+    interval = sys.getswitchinterval()
     sys.setswitchinterval(0.001)
     try:
         code = asyncio.run(_explore(home, reference))
     finally:
         gc.enable()
+        sys.setswitchinterval(interval)
     if code:
         raise SystemExit(code)
 

@@ -45,8 +45,10 @@ class Picker(Dialog, Generic[T]):
     """
     BINDINGS = [
         Binding("enter", "choose", "choose", priority=True),
-        Binding("down,tab", "move('step', 1)", "next"),
-        Binding("up,shift+tab", "move('step', -1)", "previous"),
+        Binding("down", "move('step', 1)", "next"),
+        Binding("up", "move('step', -1)", "previous"),
+        Binding("tab", "move('step', 1)", show=False),
+        Binding("shift+tab", "move('step', -1)", show=False),
         Binding("pagedown", "move('page', 1)", show=False),
         Binding("pageup", "move('page', -1)", show=False),
     ]
@@ -62,10 +64,10 @@ class Picker(Dialog, Generic[T]):
         self.rows.empty = [[Span("Nothing matches", "muted")]]
 
     def body(self) -> Iterable[Widget]:
+        self.on_resize()
         return self.field, self.rows
 
     async def enter(self) -> None:
-        self.on_resize()
         place = next((n for n, choice in enumerate(self._choices) if choice.current), 0)
         await self.rows.show(Held(self._choices), place)
 

@@ -117,9 +117,9 @@ def facts(run: Run, score: int | None) -> list[Line]:
 
     def fact(label: str, value: object, unit: str = "") -> Line:
         shown = value is not None and value != ""
-        return [Span(label, "muted"), Span(str(value)), Span(unit, "muted")] if shown else []
+        return [Span(f"{label}{value}{unit}", "muted")] if shown else []
 
-    failed = "error" if run.failed_operations else ""
+    failed = "error" if run.failed_operations else "muted"
     return [
         fact("", run.priority, " priority"),
         fact("revision ", run.revision),
@@ -129,8 +129,7 @@ def facts(run: Run, score: int | None) -> list[Line]:
         fact("score ", score),
         [
             *fact("operations ", f"{run.ok_operations:,}", " ok, "),
-            Span(f"{run.failed_operations:,}", failed),
-            Span(" failed", failed or "muted"),
+            Span(f"{run.failed_operations:,} failed", failed),
         ],
         fact("exit code ", run.exit_code),
         fact("finished ", run.finished_at and _when(run.finished_at)),

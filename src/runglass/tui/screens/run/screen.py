@@ -31,6 +31,7 @@ from runglass.tui.widgets.finding import go_to_match
 from runglass.tui.widgets.rows import Rows
 
 _TABS = (LogsPane, PayloadsPane, TransactionsPane, SummaryPane)
+_HOME_WIDTH = 15
 
 
 class RunScreen(RunPage):
@@ -79,7 +80,7 @@ class RunScreen(RunPage):
         return self.focused if isinstance(self.focused, Rows) else self.pane.focus_target
 
     def body(self) -> Iterable[Widget]:
-        return Bar(self._draw_tabs), *self.panes, self._status, self._asking
+        return Bar(self._draw_tabs, ground="on-surface"), *self.panes, self._status, self._asking
 
     async def enter(self) -> None:
         """A live run is followed, and one that went wrong opens where it did."""
@@ -262,7 +263,7 @@ class RunScreen(RunPage):
         return super().check_action(action, parameters)
 
     def header(self, width: int) -> list[Line]:
-        title = title_line(self.open_run.run, width)
+        title = title_line(self.open_run.run, width - _HOME_WIDTH * (width >= 70))
         lines = [spread(title, self.home_label(width - width_of(title) - 3), width)]
         news = news_line(self.open_run.run, self._waiting)
         return [*lines, [Span("  "), *news]] if news and self.app.size.height >= 16 else lines
@@ -286,7 +287,7 @@ class RunScreen(RunPage):
             action, count = f"screen.show({place})", self._counts.get(pane)
             look = "accent bold underline" if pane is self.pane else ""
             name = pane.TAB if width >= 58 or pane is self.pane else pane.TAB[:3]
-            number = f" {count:,}" if count is not None and width >= 58 else ""
+            number = f" ({count:,})" if count is not None and width >= 58 else ""
             digit = Span(f"{place + 1} ", "muted", action)
             tabs.append([digit, Span(name, look, action), Span(number, "muted", action)])
         line = joined(tabs, "   " if width >= 58 else " ")

@@ -52,8 +52,8 @@ class SummaryPane(Pane):
         run, read = self.open_run.run, self.app.store.read
         self._told = self._tell(await read(summarise, run))
         self.rows.timeline = timeline = Timeline(self.open_run.steps.values())
-        when = [[Span(f"{run.trigger} at ", "muted"), Span(words.moment(run.queued_at))]]
-        when += [[Span("on ", "muted"), Span(run.host)]] if run.host else []
+        when = [[Span(f"{run.trigger} at {words.moment(run.queued_at)}", "muted")]]
+        when += [[Span(f"on {run.host}", "muted")]] if run.host else []
         room = min(self.app.size.width - 3, _MAX_TEXT_WIDTH) - _LABEL_WIDTH
         about = flowed(when + facts(run, await read(runs.score, run.name)) + retry_news(run), room)
         items: list[Item] = [*self._told, *_section("Run", about)]
