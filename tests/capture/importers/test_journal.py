@@ -40,7 +40,7 @@ def fill(recording):
     )
     fetched.request.body = Body(b"par", BodyState.CUT, original_size=9)
     recording.transaction(replace(fetched, started_at=START + 2, timings={"wait": 1.5}))
-    recording.payload(Payload(b'{"password": "hunter22", "n": 1.10}', 1, origin="a"))
+    recording.payload(Payload(b'{"password": "hunter22", "n": 1.10}', 1, origin="c2VhbGVk"))
     recording.payload(Payload(bytes(range(256)) * 300, 1, "image/png", "a.png"))
     recording.emit(
         Step(2, "push", "http", Status.FAILED, 1, None, START + 10, START + 30, 2, 0, 1, "429")
@@ -52,6 +52,7 @@ def fill(recording):
     recording.emit(Write("a", "push", "ORD-1", WriteState.UNKNOWN, START + 17, call=2))
     recording.emit(Write("b", "push", "ORD-2", WriteState.DONE, START + 18))
     recording.log_lines([LogLine(START + 20, Level.ERROR, "Traceback\n  here\n" + "x" * 70_000, 2)])
+    recording.log_lines([LogLine(START + 30, Level.ERROR, "Run failed")])
     recording.emit(Step(3, "never", "map", Status.SKIPPED, 2))
     for event in (TokensUsed(5), Attempting(2, 3), CursorSaved("7")):
         recording.emit(event)
@@ -85,7 +86,7 @@ async def failed_retry(store):
 
 
 def contents(sql, run):
-    items = [payloads.get(sql, run.id, n + 1) for n in range(run.payloads)]
+    items = [replace(payloads.get(sql, run.id, n + 1), origin="") for n in range(run.payloads)]
     calls = [transactions.get(sql, run.id, n + 1) for n in range(run.transactions)]
     return (
         runs.steps(sql, run),
@@ -139,7 +140,7 @@ async def test_a_journal_reads_step_by_step(store):
         *("step_started fetch", "call fetch", "log fetch", "payload fetch", "payload fetch"),
         *("step_finished fetch", "step_started push", "call push", "log push", "item push"),
         *("write push", "write push", "log push", "log push", "log push", "step_finished push"),
-        *("step_finished never", "run_finished"),
+        *("log", "step_finished never", "run_finished"),
     ]
 
 
@@ -170,15 +171,16 @@ async def test_a_journal_adds_nothing_where_its_run_is(store, status):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda data: data[: data.rindex(b"\n{")], "cut short after line 20"),
-        (lambda data: data[:-9], "Line 21: Not valid JSON at column"),
-        (lambda data: data + data, "Line 22: .*[Aa] journal holds one run"),
+        (lambda data: data[: data.rindex(b"\n{")], "cut short after line 21"),
+        (lambda data: data[:-9], "Line 22: Not valid JSON at column"),
+        (lambda data: data + data, "Line 23: .*[Aa] journal holds one run"),
         (lambda data: data.replace(b'"version":1', b'"version":2'), "format version 2"),
         (
             lambda data: data.replace(b'"n":1,"method"', b'"n":2,"method"'),
             "call 1 should come next",
         ),
         (lambda data: data.replace(b'"failed_call":2', b'"failed_call":9'), "call 3 is missing"),
+        (lambda data: data.replace(b'"end":', b'"end":' + b"9" * 30), "does not fit"),
         (lambda data: data.replace(b"Bearer ", b""), "mask of ERP_TOKEN does not fit"),
         (
             lambda data: data.replace(b'"level":"error"', b'"level":5'),

@@ -1,6 +1,7 @@
 """A run's journal: one event a line, in the order that things happened."""
 
 import heapq
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from operator import itemgetter
@@ -30,9 +31,6 @@ def pieces(sql: Sql, run: Run) -> Iterator[bytes]:
     events = _Events(sql, run)
     yield json_line(_header(run))
     latest = run.queued_at
-    if run.started_at is not None:
-        latest = run.started_at
-        yield json_line(lines.Started(_iso(latest), run.host))
     # Each kind keeps its own order, even where a clock stepped back.
     for (time, _, _), event in heapq.merge(*events.streams(), key=itemgetter(0)):
         latest = max(latest, time)
@@ -86,7 +84,7 @@ class _Events:
         self._start = run.started_at or run.queued_at
 
     def streams(self) -> list[_Stream]:
-        kinds = (self._step_changes, self._calls, self._ledger, self._items, self._payloads)
+        kinds = (self._changes, self._calls, self._ledger, self._items, self._payloads)
         return [kind() for kind in (*kinds, self._log)]
 
     def unfinished_steps(self, time: int) -> list[lines.StepFinished]:
@@ -96,8 +94,10 @@ class _Events:
     def _at(self, time: int, step: int) -> tuple[str, str | None, int]:
         return _iso(time), self._names.get(step), step
 
-    def _step_changes(self) -> _Stream:
+    def _changes(self) -> _Stream:
         changes: list[tuple[tuple[int, int, int], msgspec.Struct]] = []
+        if (began := self._run.started_at) is not None:
+            changes.append(((began, 0, _STEP_START), lines.Started(_iso(began), self._run.host)))
         for number, step in self._steps.items():
             if step.started_at is not None:
                 started = lines.StepStarted(*self._at(step.started_at, number), type=step.type)
@@ -132,7 +132,7 @@ class _Events:
         )
 
     def _log(self) -> _Stream:
-        total, names = self._run.log_lines, self._names
+        total, names, outside_steps = self._run.log_lines, self._names, 0
         for start in range(0, total, _PAGE):
             for line in logs.read(self._sql, self._run.id, start, min(_PAGE, total - start)):
                 logged = lines.Logged(
@@ -144,7 +144,10 @@ class _Events:
                     call=line.call,
                     continued=line.continued,
                 )
-                yield (line.time, line.step, _LOG), logged
+                if line.step:
+                    # From here on, what the run itself says comes after what its steps did.
+                    outside_steps = sys.maxsize
+                yield (line.time, line.step or outside_steps, _LOG), logged
 
     def _payloads(self) -> _Stream:
         """A payload has no time of its own, so it stands at the end of its step."""
@@ -159,7 +162,6 @@ class _Events:
                     label=item.label,
                     media_type=item.media_type,
                     body=lines.Content.of(Body(item.data, item.state)),
-                    origin=item.origin,
                     masks=item.masks,
                 )
                 yield (time, item.step, _PAYLOAD), produced
@@ -188,7 +190,6 @@ class _Events:
                 step=write.step,
                 item=write.item,
                 state=write.state,
-                identity=write.identity,
                 idempotent=write.idempotent,
                 call=write.call if write.run == self._run.id else None,
                 note=write.note,

@@ -82,9 +82,8 @@ def check_masks(masks: list[Mask], places: dict[str, bytes]) -> None:
     for mask in masks:
         data = places.get(mask.place, b"")
         expired = mask.place.endswith("body") and not data
-        if not ends.get(mask.place, 0) <= mask.start < mask.end or (
-            not expired and "‹".encode() not in data[mask.start : mask.end][:4]
-        ):
+        inside = ends.get(mask.place, 0) <= mask.start < mask.end <= (len(data) or 2**53)
+        if not inside or not (expired or "‹".encode() in data[mask.start : mask.start + 4]):
             raise InputError(f"The mask of {mask.name} does not fit the {mask.place}")
         ends[mask.place] = mask.end
 

@@ -99,7 +99,7 @@ class _Reader:
         self.totals: Totals | None = None
         """Set by the last line."""
         self._staging = staging
-        self._calls = self._highest_call = 0
+        self._calls = self._highest_call = self._writes = 0
 
     def read(self, line: lines.Event) -> None:
         staging, time = self._staging, _moment(line.time)
@@ -118,7 +118,8 @@ class _Reader:
                 _expect("item", line.n, staging.operation(_operation(line, time)))
             case lines.Written():
                 fields: dict[str, Any] = msgspec.structs.asdict(line) | {"time": time}
-                staging.emit(Write(**fields))
+                self._writes += 1
+                staging.emit(Write(f"{self._writes:012}", **fields))
             case lines.StepFinished():
                 staging.emit(_step(line))
             case lines.Started():
@@ -184,8 +185,8 @@ def _step(line: lines.StepFinished) -> Step:
 def _payload(line: lines.Produced) -> Payload:
     body = line.body.body()
     documents.check_masks(line.masks, {"body": body.data})
-    described = (line.media_type, line.label, line.origin, body.state, line.masks)
-    return Payload(body.data, line.step_number, *described)
+    described = (line.step_number, line.media_type, line.label)
+    return Payload(body.data, *described, state=body.state, masks=line.masks)
 
 
 def _operation(line: lines.Handled, time: int) -> Operation:

@@ -146,7 +146,6 @@ class Produced(InStep, tag="payload", kw_only=True):
     label: str = ""
     media_type: Name
     body: Content
-    origin: str = ""
     masks: list[Mask] = []
 
 
@@ -189,7 +188,6 @@ class Written(_Line, tag="write", kw_only=True):
     step: Name
     item: str
     state: WriteState
-    identity: str
     idempotent: bool = False
     call: Count | None = None
     note: str | None = None

@@ -52,10 +52,11 @@ async def receive(
         await merge(store, signals, Naming(), live=True)
     except _RefusedError as error:
         return error.status, media_type, _status(media_type, str(error))
-    except (InputError, StoreError) as error:
-        # Exporters try again after a 503, and drop the request after a 400.
-        status = 400 if isinstance(error, InputError) else 503
-        return status, media_type, _status(media_type, str(error))
+    except InputError as error:
+        return 400, media_type, _status(media_type, str(error))
+    except StoreError:
+        # Exporters try again after a 503.
+        return 503, media_type, _status(media_type, "The store is out of reach")
     return 200, media_type, b"{}" if media_type == JSON else b""
 
 
