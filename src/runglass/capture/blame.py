@@ -60,6 +60,11 @@ class FailedCalls:
             for earlier in [c for c in self._calls if (c.method, c.url) == same]:
                 self._calls.remove(earlier)
 
+    @property
+    def last_status(self) -> int | None:
+        """The status of the last call of all, if that one failed."""
+        return self._calls[0].status if self._calls and self._calls[0].n == self._latest else None
+
     def blame(self, error: str) -> FailedCall | None:
         if not self._calls:
             return None

@@ -22,6 +22,7 @@ _PASSED_ON = {
 _AWAITED = _PASSED_ON | {Signals.SIGCHLD, Signals.SIGWINCH}
 # The terminal sends these to its whole foreground group, and so to the child already.
 _TYPED = {Signals.SIGINT, Signals.SIGQUIT}
+_BY_SHELL = ("/bin/sh", "-c", 'exec "$0" "$@"')
 _IGNORED_BY_PYTHON = (Signals.SIGPIPE, Signals.SIGXFSZ)
 
 
@@ -34,6 +35,8 @@ class Child:
         """The last signal that asked for an end."""
         self.cpu_ms = 0
         self._pid: int | None = None
+        self._missed: set[int] = set()
+        """Signals that came before the child existed."""
         self._lock = threading.Lock()
         signal.signal(Signals.SIGCHLD, lambda *_: None)
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
@@ -56,13 +59,14 @@ class Child:
                 setsigdef=_IGNORED_BY_PYTHON,
             )
 
+        self._missed = set(signal.sigpending())
         try:
             self._pid = spawn(*argv)
         except OSError as error:
             if error.errno != errno.ENOEXEC:
                 raise
             # A script without a #! line, which a shell would run itself.
-            self._pid = spawn("/bin/sh", "-c", 'exec "$0" "$@"', *argv)
+            self._pid = spawn(*_BY_SHELL, *argv)
 
     def wait(self, on_resize: Callable[[], None]) -> int:
         """The exit code, or minus the signal that ended it."""
@@ -78,7 +82,8 @@ class Child:
                         self._pid = None
                         self.cpu_ms = round((usage.ru_utime + usage.ru_stime) * 1000)
                         return os.waitstatus_to_exitcode(status)
-                elif not (number in _TYPED and from_terminal):
+                elif number in self._missed or not (number in _TYPED and from_terminal):
+                    self._missed.discard(number)
                     if number == Signals.SIGWINCH:
                         on_resize()
                     with suppress(OSError):
@@ -125,6 +130,13 @@ def given_environment() -> dict[str, str]:
             if entry.startswith(b"LC_CTYPE="):
                 environment["LC_CTYPE"] = os.fsdecode(entry.partition(b"=")[2])
     return environment
+
+
+def become(argv: Sequence[str]) -> NoReturn:
+    """Run the command in place of this process, when there is nowhere to record it."""
+    for number in _IGNORED_BY_PYTHON:
+        signal.signal(number, signal.SIG_DFL)
+    os.execve("/bin/sh", [*_BY_SHELL, *argv], given_environment())
 
 
 def end_like(returncode: int) -> NoReturn:

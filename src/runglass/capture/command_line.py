@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -12,31 +12,15 @@ from runglass.model.masks import Spelling
 from runglass.model.payloads import Payload
 from runglass.model.runs import Run
 from runglass.model.transactions import from_wire, to_wire
-from runglass.record.masking import Masker, Redaction, _merged
+from runglass.record.masking import Redaction
 from runglass.record.recognition import Found
-from runglass.record.recording import Recording
 from runglass.record.sealing import seal
-from runglass.record.secret_names import is_ordinary_value, is_secret_name, is_secret_variable
+from runglass.record.secret_names import is_secret_variable
 
 LABEL = "command"
 VARIABLES = "variables"
 
 _INTERPRETER = re.compile(r"(?:python|pypy|ruby|perl|php)[\d.]*|(?:ba|da|z|k)?sh|node|Rscript")
-_VALUE = rb"""(?:'(?P<single>[^'\0]+)|"(?P<double>[^"\0]+)|(?P<bare>[^\s'"\0;|&]+))"""
-# NUL stands between arguments, and a space between the words of a script that is one argument.
-_USER = rb"(?:-[A-Za-z]*?[uU]|--user|--proxy-user|--auth|-a)"
-_OWN_PASSWORD_OPTION = (
-    rb"(?:(?:mysql|mariadb)\w*(?=[\0 ])[^;|&]*?[\0 ]-p"
-    rb"|(?:sshpass|(?:docker|podman)[\0 ]login|mongo\w*)(?=[\0 ])[^;|&]*?[\0 ]-p[\0 ]?"
-    rb"|redis-cli[^;|&]*?[\0 ]-a[\0 ]|(?:sqlcmd|bcp)[^;|&]*?[\0 ]-P[\0 ]?|[\0 =]pass:)"
-)
-_PASSWORDS = (
-    rb"\0" + _USER + rb"[\0=]?[^:\0 ]*:(?!//)(?P<whole>[^\0]+)",
-    rb" " + _USER + rb"""[ =]*(['"])[^:\0'"]*:(?!//)(?P<quoted>(?:(?!\1)[^\0])+)""",
-    rb" " + _USER + rb"""[ =]*[^:\0\s'"]*:(?!//)""" + _VALUE,
-    _OWN_PASSWORD_OPTION + rb"(?:(?<=\0)(?P<whole>[^\0]+)|" + _VALUE + rb")",
-)
-_MIN_DECLARED = 6
 
 
 def default_name(argv: Sequence[str]) -> str:
@@ -51,39 +35,9 @@ def default_name(argv: Sequence[str]) -> str:
     return program or "command"
 
 
-def mask(argv: Sequence[str], masker: Masker) -> list[list[Found]]:
-    """The secrets in each argument. The masker learns them, since `set -x` prints them again."""
-    words = [to_wire(word) for word in argv]
-    found = [masker.find(word) for word in words]
-    for index, secret in _given_as_options(words):
-        value = from_wire(words[index][secret.start : secret.end])
-        if not is_ordinary_value(value) and not re.fullmatch(r"\$\{?\w+\}?", value):
-            found[index].append(secret)
-            if len(value) >= _MIN_DECLARED:
-                masker.declare(secret.name, value)
-    return [_merged(secrets) for secrets in found]
-
-
-def _given_as_options(words: list[bytes]) -> Iterator[tuple[int, Found]]:
-    for index, word in enumerate(words):
-        option, equals, value = word.partition(b"=")
-        name = from_wire(option).lstrip("-")
-        if re.fullmatch(r"[\w.-]+", name) and is_secret_name(name):
-            if equals:
-                yield index, Found(len(word) - len(value), len(word), name)
-            elif word[:1] == b"-" and index + 1 < len(words) and words[index + 1][:2] != b"--":
-                yield index + 1, Found(0, len(words[index + 1]), name)
-    line = b"\0".join(words)
-    for pattern in _PASSWORDS if b"-" in line else ():
-        for match in re.finditer(pattern, line):
-            start, end = match.span(match.lastgroup or 0)
-            offset = line.rfind(b"\0", 0, start) + 1
-            yield line.count(b"\0", 0, start), Found(start - offset, end - offset, "password")
-
-
 def as_payload(
     home: Home,
-    recording: Recording,
+    uuid: str,
     argv: Sequence[str],
     secrets: list[list[Found]],
     cwd: str,
@@ -103,7 +57,7 @@ def as_payload(
 
     for index, word in enumerate(argv):
         add_string(word, secrets[index], b", " if index + 1 < len(argv) else b'], "cwd": ')
-    add_string(cwd, recording.masker.find(to_wire(cwd)), b", ")
+    add_string(cwd, [], b", ")
     withheld = sorted(name for name, value in environ.items() if is_secret_variable(name, value))
     data += b'"proxy": %s, "secret_variables": %s, "variables": ' % (_json(proxy), _json(withheld))
     variables = _json({name: value for name, value in environ.items() if name not in withheld})
@@ -113,7 +67,7 @@ def as_payload(
     payload = Payload(redaction.apply("body", data + variables + b"}", found), label=LABEL)
     payload.masks, payload.sealed = redaction.masks, seal(home, redaction.originals)
     with suppress(OSError, ValueError):
-        payload.origin = keys.sign(home.path, _signed_part(recording.uuid, payload))
+        payload.origin = keys.sign(home.path, _signed_part(uuid, payload))
     return payload
 
 

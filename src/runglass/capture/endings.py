@@ -12,6 +12,7 @@ from runglass.model.events import RunFinished
 from runglass.model.status import Category, Status
 
 CANNOT_EXECUTE, NOT_FOUND = 126, 127
+_CURL_HTTP_ERROR = 22
 
 
 def ending(
@@ -30,7 +31,10 @@ def ending(
     end.error = strip_colour(said) if said else f"Exited with code {exit_code}"
     if last_words and not said:
         end.error += f": {last_words}"
-    explain(receiver, end, said or "\n".join(stream.last_line for stream in printed))
+    evidence = said or "\n".join(stream.last_line for stream in printed)
+    if exit_code == _CURL_HTTP_ERROR and not said:
+        evidence += f" {receiver.failed_calls.last_status}"
+    explain(receiver, end, evidence)
     if exit_code in (CANNOT_EXECUTE, NOT_FOUND):
         end.category = Category.SETUP
     return end

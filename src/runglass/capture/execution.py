@@ -1,5 +1,6 @@
 """`runglass exec`: runs a command as it would have run, and records it on the side."""
 
+import gc
 import itertools
 import os
 import sys
@@ -7,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from runglass.capture import command_line, endings, losses
+from runglass.capture import argument_secrets, command_line, endings, losses
 from runglass.capture.child import Child
 from runglass.capture.receiver import Receiver
 from runglass.capture.relay import Relay, hold_closed_descriptors, relays_for
@@ -45,8 +46,10 @@ def execute(
     outputs = hold_closed_descriptors()
     child = Child()
     sys.setswitchinterval(_SWITCH_SECONDS)
+    # Lines are made by the million and hold no cycles.
+    gc.set_threshold(200_000)
     masker = Masker()
-    secrets = command_line.mask(command.argv, masker)
+    secrets = argument_secrets.mask(command.argv, masker)
     recorder = Recorder(home)
     recording = recorder.begin(_queued(command), masker)
     if before_start:
@@ -67,7 +70,7 @@ def execute(
             home.create()
         recording.payload(
             command_line.as_payload(
-                home, recording, command.argv, secrets, _cwd(), given, command.proxy
+                home, recording.uuid, command.argv, secrets, _cwd(), given, command.proxy
             )
         )
         watcher.start([relay.stream for relay in relays])

@@ -3,6 +3,7 @@ arrives in two reads is still one secret."""
 
 import codecs
 
+from runglass.capture.argument_secrets import mask_echoed
 from runglass.capture.receiver import Receiver
 from runglass.formats import words
 from runglass.formats.loglines import LineReader
@@ -28,7 +29,9 @@ class Printed:
     @property
     def error(self) -> str | None:
         """The last error, unless the program went on long after it."""
-        return self._reader.last_error if self._reader.lines_since_error < _RECENT_LINES else None
+        error = self._reader.last_error
+        recent = self._reader.lines_since_error < _RECENT_LINES
+        return mask_echoed(error) if error and recent else None
 
     def feed(self, data: bytes) -> None:
         text = self._decode(data)
@@ -41,6 +44,8 @@ class Printed:
                 self._partial.append(lines[0])
             lines[0] = "".join(self._partial)
             self._partial, self._partial_length = [], 0
+            if self._left_off:
+                self._record([lines.pop(0)])
             self._record(lines)
         if rest:
             self._hold(rest)
@@ -68,6 +73,10 @@ class Printed:
         recording, read = self._receiver.recording, self._reader.read
         now = recording.clock()
         lines = [read(text, now) for text in texts]
+        for line in lines:
+            text = line.message
+            if text[:1] == "+" or "curl " in text or "Command '" in text:
+                line.message = mask_echoed(text)
         if step := self._receiver.printing_step:
             for line in lines:
                 line.step = step

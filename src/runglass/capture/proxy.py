@@ -85,6 +85,8 @@ def _options(
         "listen_port": 0,
         "proxyauth": credentials,
         "connection_strategy": "lazy",
+        # The job would speak it to us even where the server cannot, and the request would differ.
+        "http2": False,
         "stream_large_bodies": "64m",
         "onboarding": False,
         "flow_detail": 0,

@@ -24,9 +24,13 @@ def exec_command(
       runglass exec -- python sync_orders.py
       runglass exec --name backup --proxy -- ./upload.sh
     """
-    from runglass.capture import child, command_line, defaults, execution
+    from runglass.capture import child, command_line, defaults, execution, losses
 
-    home = current_home()
+    try:
+        home = current_home()
+    except (OSError, RuntimeError) as error:
+        losses.say(f"This run is not recorded: there is no home folder ({error})")
+        child.become(argv)
     command = execution.Command(
         argv,
         name or command_line.default_name(argv),

@@ -1,6 +1,7 @@
 """The level, time and message of one line, in each layout that programs write."""
 
 import re
+from functools import lru_cache
 
 import msgspec
 
@@ -25,11 +26,11 @@ _LEVELS = {
 _SAID_BY_LEVEL = frozenset(
     word for word in _LEVELS if word.lower() in ("debug", "info", "warn", "warning", "error")
 )
-_NUMBERED = dict.fromkeys(("10", "20"), Level.DEBUG) | {
-    "30": Level.INFO,
-    "40": Level.WARNING,
-    "50": Level.ERROR,
-    "60": Level.ERROR,
+_NUMBERED = {"20": Level.DEBUG, "30": Level.INFO, "40": Level.WARNING, "50": Level.ERROR}
+_FIELD_LEVELS = {
+    written: (level, word in _SAID_BY_LEVEL or word in _NUMBERED)
+    for word, level in (_LEVELS | _NUMBERED | {"10": Level.DEBUG, "60": Level.ERROR}).items()
+    for written in (word, f'"{word}"')
 }
 _SYSLOG = (*[Level.ERROR] * 4, Level.WARNING, Level.INFO, Level.INFO, Level.DEBUG)
 _GLOG = {"I": Level.INFO, "W": Level.WARNING, "E": Level.ERROR, "F": Level.ERROR}
@@ -48,6 +49,7 @@ _INNER_STAMP = re.compile(rf"(?<=[\[ :]){log_times.STAMP}")
 _LEADING_LEVEL = re.compile(
     rf"\[ *({_ANY_CASE}) *\]:? *|({_UPPER})(?: +[-|] +|: *|\s+|$)|({_ANY_CASE})(?:\[\w+\])?: "
 )
+_MAYBE_LEVEL = re.compile(r"[A-Z\[:](?:[A-Z][A-Z]|(?<=[\[:]) ?[A-Za-z])")
 _LEVEL_IN_HEADER = re.compile(rf"(?<![\w/.=\"'-])({_UPPER})(?![\w.=\"'-])|[\[:]({_ANY_CASE}) *\]")
 _MARKED_LEVEL = re.compile(
     rf"(?:\[|::| [-|] |npm )({_UPPER})(?: *\]|::| +[-|] |!)"
@@ -57,12 +59,12 @@ _OTHER_START = re.compile(
     r"<(?P<priority>\d{1,3})>"
     r"|(?P<glog>[IWEF])\d{4} \d\d:\d\d:\d\d\.\d+ "
     r"|(?P<failure>curl: \(\d+\) |npm error |make(?:\[\d+\])?: \*\*\* )"
-    r"|[^\s:]+:\d+: (?P<warning>\w*Warning): "
+    r"|[^\s:]++:\d+: (?P<warning>\w*Warning): "
 )
 _ACCESS_STATUS = re.compile(r'\] "[^"]*" ([1-5])\d\d ')
 _HAS_CLOCK = re.compile(r":\d\d:\d\d")
-_PAIR = re.compile(r'([^\s="]++)=("(?:[^"\\]++|\\.)*+"|[^\s"]*+)(?: +|\Z)')
-_PAIRS = re.compile(f"(?:{_PAIR.pattern})++")
+_PAIR = re.compile(r'([^\s="]++)=("(?:[^"\\]++|\\.)*+"|[^\s"]*+)(?: +|\Z)|(?s:.+)')
+"""What is not a pair matches with an empty key."""
 _NEEDS_NO_QUOTES = re.compile(r"\"[^\s\"\\&'<>=]+\"").fullmatch
 _HEADER_CHARACTERS = 80
 
@@ -92,46 +94,47 @@ def _json(text: str, now: int, live: bool) -> Parsed | None:
 
 
 def _logfmt(text: str, now: int, live: bool) -> Parsed | None:
-    if not _PAIRS.fullmatch(text):
-        return None
     pairs = _PAIR.findall(text)
     fields = dict(pairs)
+    if "" in fields:
+        return None
     repeats_a_key = len(fields) < len(pairs)
     parsed = _record(fields, now, live)
     return (parsed[0], parsed[1], text) if parsed and repeats_a_key else parsed
 
 
+@lru_cache(maxsize=512)
+def _roles(keys: tuple[str, ...]) -> tuple[str | None, str | None, str | None, list[str]]:
+    """Which keys hold the level, time, message and stacks. A log has few sets of keys."""
+    level, time, message = (
+        next((key for key in known if key in keys), None)
+        for known in (_LEVEL_KEYS, _TIME_KEYS, _MESSAGE_KEYS)
+    )
+    return level, time, message, [key for key in keys if key in _STACK_KEYS]
+
+
 def _record(fields: dict[str, str], now: int, live: bool) -> Parsed | None:
     """None for data that is no log record. Values are as written, with any quotes."""
-    level = time = message = None
-    for key in _LEVEL_KEYS:
-        if key in fields:
-            word = fields[key].strip('"')
-            level = _LEVELS.get(word, _NUMBERED.get(word))
-            if word in _SAID_BY_LEVEL or word in ("20", "30", "40", "50"):
-                del fields[key]
-            break
-    for key in _TIME_KEYS:
-        if key in fields:
-            time = log_times.from_field(fields[key].strip('"'), now, live)
-            if time is not None:
-                del fields[key]
-            break
-    for key in _MESSAGE_KEYS:
-        if key in fields:
-            message = _unquoted(fields.pop(key))
-            break
-    if level is None and (time is None or message is None):
+    level_key, time_key, message_key, stack_keys = _roles(tuple(fields))
+    level = time = None
+    if level_key:
+        level, said_by_level = _FIELD_LEVELS.get(fields[level_key], (None, False))
+        if said_by_level:
+            del fields[level_key]
+    if time_key and (time := log_times.from_field(fields[time_key].strip('"'), now, live)):
+        del fields[time_key]
+    if level is None and not (time and message_key):
         return None
+    message = _unquoted(fields.pop(message_key)) if message_key else ""
     stacks = ""
-    if not _STACK_KEYS.isdisjoint(fields):
-        for key in [key for key in fields if key in _STACK_KEYS and "\\n" in fields[key]]:
+    for key in stack_keys:
+        if "\\n" in fields[key]:
             stacks += f"\n{key}: {_unquoted(fields.pop(key)).rstrip()}"
-    said = [
-        f"{key}={value[1:-1] if _NEEDS_NO_QUOTES(value) else value}"
-        for key, value in fields.items()
-    ]
-    return time, level, " ".join([message, *said] if message else said) + stacks
+    for key, value in fields.items():
+        if value[:1] == '"' and _NEEDS_NO_QUOTES(value):
+            value = value[1:-1]
+        message += f" {key}={value}" if message else f"{key}={value}"
+    return time, level, message + stacks
 
 
 def _unquoted(value: str) -> str:
@@ -159,15 +162,18 @@ def _text(text: str, now: int, live: bool) -> Parsed:
         return time, level, text
     if start := _OTHER_START.match(text):
         return time or _inner_time(text, now, live), _level_of_start(start), text
-    if time is None and _HAS_CLOCK.search(text, 0, _HEADER_CHARACTERS):
+    if time is None and ":" in text and _HAS_CLOCK.search(text, 0, _HEADER_CHARACTERS):
         time = _inner_time(text, now, live)
         if time and (access := _ACCESS_STATUS.search(text)):
             return time, {"4": Level.WARNING, "5": Level.ERROR}.get(access[1], Level.INFO), text
         has_header = True
     else:
         has_header = time is not None
-    found = has_header and _LEVEL_IN_HEADER.search(text, 0, _HEADER_CHARACTERS)
-    found = found or _MARKED_LEVEL.search(text, 0, 2 * _HEADER_CHARACTERS)
+    hint = _MAYBE_LEVEL.search(text, 0, 2 * _HEADER_CHARACTERS)
+    if not hint:
+        return time, None, text
+    found = has_header and _LEVEL_IN_HEADER.search(text, hint.start(), _HEADER_CHARACTERS)
+    found = found or _MARKED_LEVEL.search(text, max(0, hint.start() - 4), 2 * _HEADER_CHARACTERS)
     return time, _LEVELS.get((found[1] or found[2]).lower()) if found else None, text
 
 

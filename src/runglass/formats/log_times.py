@@ -25,6 +25,7 @@ _ZONE_STEP = 15 * times.MINUTE
 _NEARLY = 5 * times.SECOND
 
 
+@lru_cache(maxsize=16)
 def from_field(value: str, now: int, live: bool) -> int | None:
     """A stamp, or seconds since the epoch, or thousandths, millionths or billionths of them."""
     if stamp := _STAMP.fullmatch(value):

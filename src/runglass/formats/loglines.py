@@ -19,6 +19,8 @@ _THROWN = re.compile(
 _PANIC = re.compile(r"panic: |fatal error: |thread '[^']*'(?: \(\d+\))? panicked at ")
 _GO_FRAME = re.compile(r"goroutine \d+ \[|created by |\[signal |exit status \d|\S+\(.*\)$")
 _NEARBY_LINES = 5
+# Looking up an enum's member is slow for something done at every line.
+_INFO, _ERROR = Level.INFO, Level.ERROR
 
 
 class _Inside(Enum):
@@ -61,7 +63,7 @@ class LineReader:
         if not text.isprintable():
             text = settle(text)
             bare = strip_colour(text)
-        if (self._inside or self._head.level > Level.INFO) and self._continues(bare):
+        if (self._inside or self._head.level > _INFO) and self._continues(bare):
             return LogLine(self._head_time or now, self._head.level, text, continued=True)
         time, level, message = log_layouts.parse(bare, now, self._live)
         self._inside = None
@@ -69,12 +71,12 @@ class LineReader:
             bare.endswith(_TRACEBACK)
         ):
             level = self._begin_trace(message, level)
-        if level is Level.ERROR and self._count - self._thrown_at >= _NEARBY_LINES:
+        if level is _ERROR and self._count - self._thrown_at >= _NEARBY_LINES:
             self._note_error(message)
         if len(bare) != len(text) and bare[:1] != "{":
             message = text
         self._head_time = time
-        self._head = LogLine(time or now, Level.INFO if level is None else level, message)
+        self._head = LogLine(time or now, _INFO if level is None else level, message)
         return self._head
 
     def _begin_trace(self, message: str, level: Level | None) -> Level | None:

@@ -10,11 +10,11 @@ from . import scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from types import TracebackType
     from typing import Any
 
-MAX_BODY_BYTES = 64 * 1024 * 1024
+MAX_BODY_BYTES = 64_000_000
 _ANNOUNCED_BYTES = 1024 * 1024
 _PROXY = os.environ.get(scope.PROXY_VARIABLE)
 
@@ -61,6 +61,7 @@ class Call:
         }
         """Without `headers`, what was sent is the whole request as it went on the wire.
         `sending` is set while more of its body is to come."""
+        self.at_exit: Callable[[], None] | None = None
         self._scope = within
         self._phase_began = self._began = time.perf_counter()
 
@@ -107,7 +108,7 @@ class Call:
     def finish(self, error: BaseException | str | None = None, whole: bool = False) -> None:
         if self.finished:
             return
-        self.finished = True
+        self.finished, self.at_exit = True, None
         _unfinished.discard(self)
         if "status" in self.fields:
             self.end_phase("receive")
@@ -168,7 +169,7 @@ def _wire(value: Any) -> bytes:
 @atexit.register
 def _finish_all() -> None:
     for call in list(_unfinished):
-        call.finish()
+        (call.at_exit or call.finish)()
 
 
 def _forget_all() -> None:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import sys
 import time
-from contextlib import suppress
 from functools import wraps
 
 from .call import Call, address, begin, hide_frame
+from .scope import harmless
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
+
+_EAGER_BYTES = 16 * 1024
 
 # By the id of the reader, which has no room for an attribute. Holding it keeps the id its own.
 _reading: dict[int, tuple[Any, Call]] = {}
@@ -37,7 +39,7 @@ def _before(kind: Any, name: str, observe: Callable[..., None]) -> None:
 
     @wraps(original)
     def observed(*args: Any, **kwargs: Any) -> Any:
-        with suppress(Exception):
+        with harmless():
             observe(*args, **kwargs)
         return original(*args, **kwargs)
 
@@ -45,7 +47,7 @@ def _before(kind: Any, name: str, observe: Callable[..., None]) -> None:
 
 
 def _begin(request: Any) -> Call | None:
-    with suppress(Exception):
+    with harmless():
         url, proxy = request.url, request.proxy
         scheme = "https" if url.scheme in ("https", "wss") else "http"
         target = address(scheme, url.raw_host, url.port, url.raw_path_qs)
@@ -65,7 +67,7 @@ def _patch_connect(connector: Any) -> None:
             hide_frame(error, sys.exc_info()[2])
             call = _begin(req)
             if call:
-                with suppress(Exception):
+                with harmless():
                     call.began_earlier(began)
                     headers = [(name.encode(), text.encode()) for name, text in req.headers.items()]
                     call.never_sent(headers, getattr(req.body, "_value", req.body))
@@ -100,9 +102,9 @@ def _patch_start(response: Any) -> None:
             return await original(self, connection)
         with call:
             result = await original(self, connection)
-        try:
+        with harmless() as attempt:
             _watch(call, self, protocol)
-        except Exception:
+        if attempt.error:
             call.finish()
         return result
 
@@ -131,11 +133,12 @@ def _prepared(protocol: Any, auto_decompress: bool = True, **_: Any) -> None:
 def _wrote(writer: Any, chunks: Any) -> None:
     call = getattr(writer._protocol, "_runglass_call", None)
     if call and not call.finished and isinstance(chunks, (list, tuple)):
-        first = not call.sent.size
+        before = call.sent.size
         for chunk in chunks:
             call.sent.add(chunk)
         call.end_phase("send")
-        if first:
+        # The head may go alone, and a body in many pieces.
+        if call.sent.size < _EAGER_BYTES or call.sent.size > 2 * before:
             call.announce()
 
 

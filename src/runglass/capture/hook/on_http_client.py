@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import wraps
 
 from .call import Call, address, begin, describe, hide_frame
+from .scope import harmless
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def _putrequest(original: Any) -> Any:
     def putrequest(self: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
         result = original(self, method, url, *args, **kwargs)
         self._runglass_began = True
-        with suppress(Exception):
+        with harmless():
             self._runglass_call = call_on(self, method, url)
         return result
 
@@ -111,16 +112,17 @@ def _close(original: Any) -> Any:
 
 def _getresponse(original: Any) -> Any:
     def getresponse(self: Any, *args: Any, **kwargs: Any) -> Any:
-        call, connection = _take_call(self), self.sock
+        # urllib3 1 first tries an argument that is refused, and then calls again.
+        call, connection = None if kwargs else _take_call(self), self.sock
         if call is None or call.finished:
             return original(self, *args, **kwargs)
         call.end_phase("send")
         call.announce()
         with call:
             response = original(self, *args, **kwargs)
-        try:
+        with harmless() as attempt:
             _watch(call, response, connection)
-        except Exception:
+        if attempt.error:
             call.finish()
         return response
 
@@ -135,6 +137,7 @@ def _watch(call: Call, response: Any, connection: Any) -> None:
         call.finish(whole=True)
     else:
         response.fp = tap = _Tap(call, response, connection)
+        call.at_exit = tap.give_up
         tap.look_ahead()
 
 
@@ -182,11 +185,14 @@ class _Tap:
         return count
 
     def close(self) -> None:
+        self.give_up()
+        self._file.close()
+
+    def give_up(self) -> None:
         if not self._call.finished and self._call.fields["status"] >= 400:
-            with suppress(Exception):
+            with harmless():
                 self._salvage()
         self._call.finish()
-        self._file.close()
 
     def _through(self, method: str, argument: Any) -> Any:
         with self._call:
@@ -231,6 +237,8 @@ class _Tap:
         try:
             return bytes(self._file.peek(1))
         except OSError as error:
+            if error.errno is None:
+                raise
             if isinstance(error, ConnectionError):
                 # The system reports it once, and the job must still meet it.
                 self._deferred = error

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import wraps
 
 from .call import Call, address, begin, pairs
+from .scope import harmless
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def patch(module: Any) -> None:
 
 
 def _begin(transport: Any, request: Any, tee: Any) -> Call | None:
-    with suppress(Exception):
+    with harmless():
         url, proxy = request.url, getattr(transport._pool, "_proxy_url", None)
         target = address(url.scheme, url.raw_host.decode(), url.port, url.raw_path.decode())
         call = begin(request.method, target, proxy and (proxy.host.decode(), proxy.port))
@@ -68,7 +69,7 @@ def _begin(transport: Any, request: Any, tee: Any) -> Call | None:
 
 
 def _watch(call: Call, response: Any, tee: Any) -> Any:
-    with suppress(Exception):
+    with harmless():
         call.answered(
             response.status_code,
             response.reason_phrase,

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import sys
 import time
-from contextlib import suppress
 from functools import wraps
 
 from .call import hide_frame, pairs
 from .on_http_client import call_on
+from .scope import harmless
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def patch(module: Any) -> None:
             return original(self, conn, method, url, *args, **kwargs)
         except BaseException as error:
             hide_frame(error, sys.exc_info()[2])
-            with suppress(Exception):
+            with harmless():
                 call = None if conn._runglass_began else call_on(conn, method, url)
                 if call:
                     call.began_earlier(began)

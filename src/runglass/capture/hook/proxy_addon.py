@@ -58,6 +58,9 @@ def responseheaders(flow: Any) -> None:
     if length == "0" or answer.status_code in (101, 204, 304) or flow.request.method == "HEAD":
         call.finish(whole=True)
         return
+    call.announce()
+    if answer.status_code >= 400:
+        return  # Held until it is whole, since `curl --fail` hangs up at the head.
 
     def pass_on(chunk: bytes) -> bytes:
         # The call ends before its last bytes go on, so it is logged before what the job prints.
@@ -71,7 +74,10 @@ def responseheaders(flow: Any) -> None:
 
 def response(flow: Any) -> None:
     with suppress(KeyError):
-        _under_way.pop(flow.id).finish(whole=True)
+        call = _under_way.pop(flow.id)
+        if flow.response.raw_content is not None:
+            call.received.add(flow.response.raw_content)
+        call.finish(whole=flow.response.raw_content is not None)
 
 
 def error(flow: Any) -> None:

@@ -38,6 +38,29 @@ class Scope:
         self.sink({"kind": kind, "step": self.step, **fields}, placed)
 
 
+class harmless:
+    """Swallows the hook's own errors, but not one that the job raises from a signal handler."""
+
+    error: BaseException | None = None
+
+    def __enter__(self) -> harmless:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, trace: Any) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        import signal
+
+        handlers = [signal.getsignal(number) for number in range(1, signal.NSIG)]
+        codes = {getattr(handler, "__code__", None) for handler in handlers}
+        while trace:
+            if trace.tb_frame.f_code in codes:
+                return False
+            trace = trace.tb_next
+        self.error = error.with_traceback(None)
+        return True
+
+
 class Channel:
     """Sends events to the parent. It never raises, and holds up the job only briefly.
 
@@ -54,7 +77,7 @@ class Channel:
         import _socket
 
         patient = time.monotonic() >= self._impatient_until
-        try:
+        with harmless() as attempt:
             connection = _socket.socket(_socket.AF_UNIX)
             try:
                 connection.settimeout(_PATIENCE_SECONDS if patient else 0.05)
@@ -67,10 +90,8 @@ class Channel:
                     connection.recv(1)
             finally:
                 connection.close()
-        except _socket.timeout:
+        if isinstance(attempt.error, _socket.timeout):
             self._impatient_until = time.monotonic() + _IMPATIENT_SECONDS
-        except (OSError, ValueError, MemoryError):
-            pass
 
 
 _path = os.environ.get(CHANNEL_VARIABLE)
