@@ -47,6 +47,15 @@ def server():
         yield server
 
 
+@pytest.fixture
+def engine(store, server):
+    from runglass.record.recorder import Recorder
+    from tests.support.pipelines import Engine
+
+    with Recorder(store.home) as recorder:
+        yield Engine(store, recorder, server)
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("RUNGLASS_NO_SKIPS") and reporter and reporter.stats.get("skipped"):

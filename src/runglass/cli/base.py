@@ -1,5 +1,6 @@
 """What all commands share: the home, the store and the options of lists."""
 
+import shlex
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -38,6 +39,12 @@ class Command(click.Command):
 
 def current_home() -> Home:
     return Home.locate(click.get_current_context().meta.get("home"))
+
+
+def home_flag() -> str:
+    """For a command that we suggest, so that it opens the same home as this one."""
+    chosen = click.get_current_context().meta.get("home")
+    return f" --home {shlex.quote(chosen)}" if chosen else ""
 
 
 def with_store(function: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:

@@ -19,15 +19,16 @@ COMMANDS = {
     "logs": "logs",
     "payload": "contents",
     "curl": "contents",
+    "definition": "contents",
     "exec": "execute",
     "import": "transfer",
     "export": "transfer",
     "run": "running",
-    "retry": "running",
+    "retry": "retrying",
     "stop": "running",
     "resume": "running",
     "abandon": "running",
-    "writes": "running",
+    "writes": "retrying",
     "serve": "serve",
     "init": "pipelines",
     "check": "pipelines",
@@ -77,7 +78,7 @@ def main() -> None:
     try:
         runglass(prog_name="runglass")
     except RunglassError as error:
-        output.say(f"runglass: {error}")
+        output.say_line(f"runglass: {error}")
         sys.exit(error.exit_code)
     finally:
         _flush_quietly()

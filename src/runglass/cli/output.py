@@ -19,6 +19,20 @@ def say(message: str) -> None:
     click.echo(plain_block(message), err=True)
 
 
+def say_line(message: str) -> None:
+    """A message that stays one line, whatever it quotes."""
+    say(plain(message))
+
+
+def is_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def fragment(json_text: str) -> None:
+    """Part of a JSON document that is already escaped to ASCII."""
+    _write(json_text)
+
+
 def line(*cells: Cell) -> None:
     lines([cells])
 

@@ -1,12 +1,14 @@
 """Values in a pipeline file, compiled once and then rendered for each item."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
-from jinja2 import TemplateError, TemplateSyntaxError, meta, nodes
+from jinja2 import TemplateError, TemplateSyntaxError, UndefinedError, meta, nodes
 from jinja2.visitor import NodeTransformer
 
-from runglass.config.sandbox import SANDBOX, as_text, defined, plain_value
+from runglass.config.sandbox import SANDBOX, DataText, as_text, defined, plain_value
 from runglass.model.errors import InputError, RunglassError, suggest
 
 Scope = dict[str, Any]
@@ -56,6 +58,23 @@ class Template:
             return [part.value(scope) for part in self._parts]
         return self.source
 
+    def value_or_none(self, scope: Scope) -> Any:
+        """For the end of paging, where servers leave a field out as often as they make it null."""
+        try:
+            return self.value(scope)
+        except ExpressionError as error:
+            if isinstance(error.__cause__, UndefinedError):
+                return None
+            raise
+
+    def authored_start(self, scope: Scope) -> Iterator[str]:
+        """The pieces before the first that depends on an item."""
+        if self._text is None:
+            yield self.text(scope)
+            return
+        with suppress(UndefinedError):
+            yield from takewhile(lambda p: not isinstance(p, DataText), self._text.render(scope))
+
     def text(self, scope: Scope) -> str:
         return "".join(self.pieces(scope))
 
@@ -100,14 +119,16 @@ class _Text:
             result = context.vars["result"]
             return plain_value(result) if self._builds else defined(result)
         except Exception as error:
-            raise self._failure(error) from None
+            raise self._failure(error) from error
 
     def pieces(self, scope: Scope) -> list[str]:
         try:
-            context = SANDBOX.context_class(SANDBOX, scope, None, {})
-            return list(self._whole.root_render_func(context))
+            return list(self.render(scope))
         except Exception as error:
-            raise self._failure(error) from None
+            raise self._failure(error) from error
+
+    def render(self, scope: Scope) -> Iterator[str]:
+        return self._whole.root_render_func(SANDBOX.context_class(SANDBOX, scope, None, {}))
 
     def _failure(self, error: Exception) -> ExpressionError:
         known = isinstance(error, TemplateError | RunglassError)

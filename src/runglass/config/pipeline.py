@@ -24,8 +24,8 @@ from runglass.config.validation import (
     validate,
 )
 from runglass.config.yaml_source import read_yaml
-from runglass.model import times
 from runglass.model.errors import InputError, suggest
+from runglass.model.runs import DEFAULT_TIME_LIMIT_MS
 from runglass.model.schedules import RetrySchedule
 from runglass.model.status import Kind, Priority
 
@@ -58,6 +58,14 @@ class TriggerDefinition(Section):
     def expand_shorthand(cls, data: Any) -> Any:
         return {"deploy": True} if data == "deploy" else data
 
+    @property
+    def described(self) -> str:
+        if self.cron:
+            return f"{self.cron} {self.timezone or 'UTC'}"
+        if self.files:
+            return f"files {self.files.source}"
+        return f"after {self.after}" if self.after else "webhook" if self.webhook else "deploy"
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         self.one_of("cron", "webhook", "after", "files", "deploy")
@@ -85,7 +93,7 @@ class Retry(Section):
 
 
 class Limits(Section):
-    time: Duration = Field(default=15 * times.MINUTE)
+    time: Duration = Field(default=DEFAULT_TIME_LIMIT_MS)
     output: Size = Field(default=2**30)
 
 
@@ -199,6 +207,12 @@ class Definition:
     def folder(self) -> Path:
         """What the pipeline's relative paths start from."""
         return self.path.parent
+
+    def schema_path(self, name: str) -> Path:
+        """A schema is named by its file, or by the name that it was saved under."""
+        if name.lower().endswith(".json"):
+            return self.folder / name
+        return self.folder / "schemas" / self.pipeline.name / f"{name}.json"
 
 
 def parse_definition(source: str, path: Path, shown_as: str | None = None) -> Definition:

@@ -1,6 +1,7 @@
 """The home's optional config.toml."""
 
 import tomllib
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -17,21 +18,22 @@ class Settings(Section):
     """The environment of a run that names none, served by a pipeline's top-level `vars`."""
 
 
-def load_settings(home: Home) -> Settings:
-    if not home.settings.exists():
+def load_settings(home: Home, other_file: Path | None = None) -> Settings:
+    path = other_file or home.settings
+    if not other_file and not path.exists():
         return Settings()
-    text = read_text(home.settings)
+    text = read_text(path)
     try:
         data = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{home.settings}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
 
     def place(location: tuple[str | int, ...]) -> str:
         starts = [line.strip(" [\"'") for line in text.splitlines()]
         for key in map(str, reversed(location)):
             for number, line in enumerate(starts, 1):
                 if line.startswith(key):
-                    return f"{home.settings}:{number}"
-        return str(home.settings)
+                    return f"{path}:{number}"
+        return str(path)
 
     return validate(Settings, data, place)

@@ -167,6 +167,13 @@ class StepDefinition(Section):
         return self.type not in ("map", "filter", "batch", "check")
 
     @property
+    def makes_records(self) -> bool:
+        """Whether its items may be new source records, each known by its own content."""
+        reads_files = self.files is not None and not self.is_write
+        prints = self.command is not None and self.command.output not in ("log", "text")
+        return bool(self.split or self.checkpoint or self.python or reads_files or prints)
+
+    @property
     def is_write(self) -> bool:
         if self.http:
             return self.http.is_write

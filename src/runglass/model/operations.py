@@ -48,7 +48,8 @@ class Write:
     """Sending it twice does no harm, so an unknown outcome holds nothing up."""
     call: int | None = None
     payload: int | None = None
-    """The payload that it gave, which a retry passes on in place of sending it again."""
+    payloads: int = 0
+    """The first of the payloads that it gave, and how many. A retry passes them on."""
     note: str | None = None
     run: int = 0
     """The run that last tried it; the store sets it."""

@@ -7,6 +7,8 @@ from runglass.model.status import ACTIVE, Category, Kind, Priority, Status, Trig
 
 DEFAULT_ENVIRONMENT = "production"
 
+DEFAULT_TIME_LIMIT_MS = 15 * 60 * 1000
+
 RUN_LEVEL = 0
 """The step number of what belongs to no step: preparation, and the trigger's input."""
 

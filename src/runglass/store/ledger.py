@@ -24,13 +24,10 @@ def save(sql: Sql, ledger: str, run_id: int, writes: Iterable[Write]) -> None:
     )
 
 
-def get(sql: Sql, ledger: str, identity: str) -> Write | None:
-    row = sql.row(
-        f"SELECT {_COLUMNS}, run_id FROM writes WHERE ledger = :ledger AND identity = :identity",
-        ledger=ledger,
-        identity=identity,
-    )
-    return _write(row) if row else None
+def get(sql: Sql, ledger: str, identities: Iterable[str]) -> list[Write | None]:
+    query = f"SELECT {_COLUMNS}, run_id FROM writes WHERE ledger = :ledger AND identity = :identity"
+    rows = (sql.row(query, ledger=ledger, identity=identity) for identity in identities)
+    return [_write(row) if row else None for row in rows]
 
 
 def is_empty(sql: Sql, ledger: str) -> bool:

@@ -94,7 +94,9 @@ def _fail_lost(sql: Sql, home: Home) -> list[int]:
     return [run_id for run_id, _ in lost]
 
 
-def end_lost_run(sql: Sql, run_id: int, status: Status, reason: str) -> None:
+def end_lost_run(
+    sql: Sql, run_id: int, status: Status, reason: str, category: Category = Category.RUNNER
+) -> None:
     """End a run on behalf of a producer that no longer can."""
     now = times.now()
     if lifecycle.is_publishing(sql, run_id):
@@ -102,6 +104,6 @@ def end_lost_run(sql: Sql, run_id: int, status: Status, reason: str) -> None:
     elif status is Status.STOPPING:
         end = RunFinished(Status.STOPPED, now, "Stopped on request")
     else:
-        end = RunFinished(Status.FAILED, now, reason, Category.RUNNER)
+        end = RunFinished(Status.FAILED, now, reason, category)
     lifecycle.note(sql, run_id, now, Level.ERROR, reason)
     lifecycle.finish(sql, run_id, end)

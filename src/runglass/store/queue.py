@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from runglass.model import times
 from runglass.model.events import RunFinished
 from runglass.model.runs import Run
-from runglass.model.status import Level, Status
+from runglass.model.status import Category, Level, Status
 from runglass.store import lifecycle, liveness, runs
 from runglass.store.sql import Sql, number_list
 
@@ -144,7 +144,7 @@ def abandon(sql: Sql, run_id: int, who: str) -> bool:
     return True
 
 
-def release(sql: Sql, run_id: int, worker: str, reason: str) -> bool:
+def release(sql: Sql, run_id: int, worker: str, reason: str, *, overran: bool = False) -> bool:
     """Deal with the run of a worker that died. Returns whether it is to be tried again."""
     if not sql.row("SELECT 1 FROM runs WHERE id = :id AND producer = :w", id=run_id, w=worker):
         return False
@@ -152,11 +152,13 @@ def release(sql: Sql, run_id: int, worker: str, reason: str) -> bool:
     restarts = sql.value("SELECT restarts FROM runs WHERE id = :id", id=run_id) + 1
     attempt = restarts + 1
     if (
-        run.status is Status.STOPPING
+        overran
+        or run.status is Status.STOPPING
         or attempt > WORKER_ATTEMPTS
         or lifecycle.is_publishing(sql, run_id)
     ):
-        liveness.end_lost_run(sql, run_id, run.status, reason)
+        category = Category.SETUP if overran else Category.RUNNER
+        liveness.end_lost_run(sql, run_id, run.status, reason, category)
         return False
     now = times.now()
     lifecycle.close_steps(sql, run_id, Status.FAILED, now, reason)

@@ -9,6 +9,7 @@ from runglass.formats.words import count as counted
 from runglass.model.errors import NotFoundError
 from runglass.model.masks import Mask
 from runglass.model.transactions import (
+    READ_METHODS,
     Body,
     BodyState,
     Headers,
@@ -207,3 +208,13 @@ def _listed(row: Row) -> TransactionRow:
 
 def _of(step: int | None) -> str:
     return "run_id = :run" if step is None else "run_id = :run AND step = :step"
+
+
+def writes(sql: Sql, run_id: int, limit: int) -> tuple[int, list[TransactionRow]]:
+    """How many of a run's calls could change something, and the first of them."""
+    reads = ", ".join(f"'{method}'" for method in sorted(READ_METHODS))
+    source = f"transactions WHERE run_id = :run AND upper(method) NOT IN ({reads})"
+    rows = sql.rows(
+        f"SELECT {_COLUMNS} FROM {source} ORDER BY n LIMIT :limit", run=run_id, limit=limit
+    )
+    return sql.value(f"SELECT count(*) FROM {source}", run=run_id), [_listed(row) for row in rows]

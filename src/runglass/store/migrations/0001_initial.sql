@@ -180,6 +180,7 @@ CREATE TABLE writes (
     idempotent INTEGER NOT NULL,
     call INTEGER,
     payload INTEGER,
+    payloads INTEGER NOT NULL,
     note TEXT,
     run_id INTEGER NOT NULL,
     PRIMARY KEY (ledger, identity)

@@ -1,0 +1,44 @@
+"""Stopping, resuming and abandoning a run. Each returns a sentence for whoever asked."""
+
+from runglass.actions.people import current_user
+from runglass.model.errors import RunglassError
+from runglass.model.runs import Run
+from runglass.model.status import Status, Trigger
+from runglass.store import queue
+from runglass.store.database import Store
+
+
+async def stop(store: Store, run: Run) -> str:
+    _refuse_imported(run)
+    status = await store.write(queue.request_stop, run.id, current_user())
+    if status is Status.PENDING:
+        return f"Run {run.id} was stopped before it started"
+    if status in (Status.RUNNING, Status.STOPPING):
+        return f"Run {run.id} is stopping"
+    if run.next_retry_at and status is not Status.PAUSED:
+        await store.write(queue.cancel_retry, run.id, f"{current_user()} cancelled the retry")
+        return f"The scheduled retry of run {run.id} is cancelled"
+    hint = "Resume or abandon it." if status is Status.PAUSED else None
+    raise RunglassError(f"Run {run.id} is not running: its status is {status}", hint)
+
+
+async def resume(store: Store, run: Run) -> str:
+    from runglass.actions.starting import have_run
+
+    _refuse_imported(run)
+    if not await store.write(queue.resume, run.id, current_user()):
+        raise RunglassError(f"Run {run.id} is not paused")
+    have_run(store, [run.id])
+    return f"Run {run.id} is resuming"
+
+
+async def abandon(store: Store, run: Run) -> str:
+    _refuse_imported(run)
+    if not await store.write(queue.abandon, run.id, current_user()):
+        raise RunglassError(f"Run {run.id} is not paused")
+    return f"Run {run.id} is abandoned"
+
+
+def _refuse_imported(run: Run) -> None:
+    if run.trigger is Trigger.IMPORT or run.details.get("imported"):
+        raise RunglassError(f"Run {run.id} was imported, so it can't be controlled from here")

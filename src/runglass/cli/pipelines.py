@@ -1,0 +1,128 @@
+"""`init`, `check` and `pipelines`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runglass.cli import output
+from runglass.cli.base import (
+    Command,
+    current_home,
+    home_flag,
+    json_option,
+    limit_option,
+    with_store,
+)
+from runglass.cli.wording import status_cell
+from runglass.formats import words
+from runglass.insight import documents
+from runglass.model.errors import InputError
+
+if TYPE_CHECKING:
+    from runglass.actions.pipelines import PipelineView
+    from runglass.store.database import Store
+
+
+@click.command("init", cls=Command)
+def init_command() -> None:
+    """Write a starter pipeline, and a schema for your editor.
+
+    \b
+    Example:
+      runglass init && runglass run starter
+    """
+    from runglass.actions.authoring import write_starter
+
+    path, is_new = write_starter(current_home())
+    output.say(f"Wrote {path}" if is_new else f"Kept {path} as it is")
+    output.say(f"Run it with: runglass{home_flag()} run starter")
+
+
+@click.command("check", cls=Command)
+@click.argument("paths", nargs=-1, metavar="[FILE]...", type=click.Path(path_type=Path))
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of pipeline files instead.")
+def check_command(paths: Sequence[Path], schema: bool) -> None:
+    """Validate pipelines and settings: these files, or the home's.
+
+    \b
+    Example:
+      runglass check order-sync.yaml
+    """
+    from runglass.actions import authoring
+
+    if schema:
+        output.block(authoring.editor_schema())
+        return
+    checked, problems = authoring.check(current_home(), list(paths))
+    for problem in problems:
+        output.say_line(str(problem))
+    if problems:
+        raise click.exceptions.Exit(InputError.exit_code)
+    output.say(f"Checked {words.count(checked, 'file')}: no problems.")
+
+
+@click.command("pipelines", cls=Command)
+@click.argument("action", type=click.Choice(["pause", "unpause"]), required=False)
+@click.argument("name", required=False)
+@json_option
+@limit_option(0)
+@with_store
+async def pipelines_command(
+    store: "Store", action: str | None, name: str | None, as_json: bool, limit: int
+) -> None:
+    """List the pipelines, or pause or unpause one.
+
+    Pausing blocks new runs, and lets active ones finish.
+
+    \b
+    Example:
+      runglass pipelines pause order-sync
+    """
+    from runglass.actions import pipelines
+    from runglass.config.catalog import Catalog
+
+    if action:
+        if not name:
+            raise InputError(f"Name the pipeline to {action}")
+        output.say(await pipelines.set_paused(store, name, action == "pause"))
+        return
+    views = (await store.read(pipelines.overview, Catalog(store.home)))[: limit or None]
+    if as_json:
+        output.json_lines(map(_document, views))
+    elif views:
+        titles = ("NAME", "KIND", "PRIORITY", "NEXT RUN", "LAST RUN", "SCORE", "DESCRIPTION")
+        output.table(titles, [_row(view) for view in views])
+    else:
+        output.say(f"No pipelines in {store.home.pipelines}. `runglass init` writes a first one.")
+
+
+def _row(view: "PipelineView") -> list[output.Cell]:
+    pipeline = view.definition.pipeline if view.definition else None
+    upcoming = words.moment(view.next_run) if view.next_run else ", ".join(view.triggers)
+    return [
+        view.name,
+        pipeline.kind if pipeline else "",
+        pipeline.priority if pipeline else "",
+        ("paused", "yellow") if view.paused else upcoming,
+        status_cell(view.recent[0].status) if view.recent else "",
+        "" if view.score is None else str(view.score),
+        (view.problem, "red") if view.problem else pipeline.description if pipeline else "",
+    ]
+
+
+def _document(view: "PipelineView") -> dict[str, Any]:
+    pipeline = view.definition.pipeline if view.definition else None
+    described = ("description", "group", "kind", "priority")
+    return {
+        "name": view.name,
+        **{key: getattr(pipeline, key, None) for key in described},
+        "file": str(view.path),
+        "paused": view.paused,
+        "triggers": view.triggers,
+        "next_run": documents.moment(view.next_run),
+        "recent": [run.status for run in view.recent],
+        "score": view.score,
+        "error": view.problem,
+    }

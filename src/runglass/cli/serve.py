@@ -1,0 +1,49 @@
+"""`serve`."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from runglass.cli import output
+from runglass.cli.base import Command, with_store
+from runglass.formats import words
+from runglass.model import times
+
+if TYPE_CHECKING:
+    from runglass.store.database import Store
+
+
+@click.command("serve", cls=Command)
+@click.option(
+    "--listen",
+    metavar="[HOST:]PORT",
+    help="Take webhooks and OpenTelemetry here. Without a host, only on loopback.",
+)
+@with_store
+async def serve_command(store: "Store", listen: str | None) -> None:
+    """Run the queue, schedules, triggers and scheduled retries.
+
+    It picks up edits to pipelines and settings. SIGINT or SIGTERM ends it once the active runs
+    have finished.
+
+    \b
+    Example:
+      runglass serve --listen 127.0.0.1:8400
+    """
+    from runglass.runner.service import Service
+
+    service = Service(store, _report)
+    if listen is None:
+        await service.run(None)
+        return
+    from runglass.runner.listener import bind
+
+    with bind(listen) as listening:
+        await service.run(listening)
+
+
+def _report(message: str) -> None:
+    # A closed terminal or log must not end the service.
+    with suppress(OSError):
+        output.say(f"{words.moment(times.now())}  {message}")

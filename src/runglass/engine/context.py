@@ -1,0 +1,69 @@
+"""What all the steps of one run share."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+
+from runglass.config.expressions import Scope
+from runglass.config.pipeline import Definition
+from runglass.engine.checkpoint import CursorLimit
+from runglass.engine.failures import StepError
+from runglass.engine.items import Spool, digest
+from runglass.formats import words
+from runglass.model import times
+from runglass.model.runs import Run
+from runglass.record.masking import Masker, Redaction
+from runglass.record.recorder import LiveRecording
+from runglass.store.database import Store
+
+
+@dataclass(slots=True, frozen=True)
+class Pace:
+    """How a run tells the time and waits. The demo's runs use a shifted clock."""
+
+    clock: times.Clock = times.now
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
+
+
+@dataclass
+class RunContext:
+    run: Run
+    definition: Definition
+    store: Store
+    recording: LiveRecording
+    pace: Pace
+    step_numbers: Iterator[int]
+    scope: Scope = field(default_factory=dict)
+    outputs: dict[int | None, tuple[int, Spool]] = field(default_factory=dict)
+    """Each finished step's number and items, by its index. None is the trigger's input."""
+    cursor_limit: CursorLimit = field(default_factory=CursorLimit)
+    output_bytes: int = 0
+    writes_in_flight: int = 0
+    stopping: bool = False
+    # The recording's own masker belongs to the recorder's thread.
+    _quoter: Masker = field(default_factory=lambda: Masker({}))
+
+    @property
+    def dry_run(self) -> bool:
+        return bool(self.run.details.get("dry_run"))
+
+    @property
+    def ledger(self) -> str:
+        return self.run.ledger or self.run.uuid
+
+    def declare_secret(self, name: str, value: str) -> None:
+        self.recording.masker.declare(name, value)
+        self._quoter.declare(name, value)
+
+    def quotable(self, data: bytes) -> bytes:
+        """Masked before it is shortened for a message: half a secret could not be found later."""
+        return Redaction().apply("", data, self._quoter.find(data))
+
+    def write_identity(self, step: str, key: str) -> str:
+        return digest(self.run.name, self.run.environment, step, key)
+
+    def count_output(self, size: int) -> None:
+        self.output_bytes += size
+        if self.output_bytes > (limit := self.definition.pipeline.limits.output):
+            message = f"The run put out more than its limit of {words.size(limit)} (limits.output)"
+            raise StepError(message, "limit", fatal=True)

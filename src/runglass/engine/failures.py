@@ -1,0 +1,61 @@
+"""How a step says that something went wrong."""
+
+import os
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from runglass.model.status import Category
+
+RETRIES = {Category.SETUP: 0, Category.EXTERNAL: 2, Category.AUTHENTICATION: 1, Category.RUNNER: 0}
+
+
+@dataclass(eq=False)
+class StepError(Exception):
+    message: str
+    type: str
+    """One of the error types of `on_error`, or an HTTP status."""
+    category: Category = Category.SETUP
+    call: int | None = None
+    not_applied: bool = False
+    """The other system certainly did not act on it."""
+    wait_ms: int | None = None
+    """How long the other system asked to be left alone."""
+    fatal: bool = False
+    """It ends the run, whatever `on_error` says."""
+
+    def __str__(self) -> str:
+        return self.message
+
+    def reaction(self, on_error: Mapping[str, str]) -> str:
+        """What the step's `on_error` says; the most particular entry wins."""
+        family = f"{self.type[0]}xx" if self.type.isdigit() else ""
+        keys = () if self.fatal else (self.type, family, self.category, "default")
+        return next((on_error[key] for key in keys if key in on_error), "fail")
+
+
+class Finding(StepError):
+    """Something that needs a person's review. The step goes on, whatever `on_error` says."""
+
+
+def network_error(error: BaseException) -> StepError:
+    """A failure to reach another system, in the words of its root cause."""
+    cause, seen = error, 0
+    while (
+        (inner := _inner(cause)) is not None and not isinstance(cause, ssl.SSLError) and seen < 20
+    ):
+        cause, seen = inner, seen + 1
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return StepError(f"bad certificate: {cause.verify_message}", "certificate")
+    if isinstance(cause, TimeoutError):
+        return StepError("timed out", "timeout", Category.EXTERNAL)
+    reason = str(error) or str(cause) or "the connection was closed"
+    if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) and cause.errno:
+        reason = (os.strerror(cause.errno) if cause.errno > 0 else str(cause.strerror)).lower()
+    return StepError(reason, "connection", Category.EXTERNAL)
+
+
+def _inner(error: BaseException) -> BaseException | None:
+    if isinstance(error, BaseExceptionGroup):
+        return error.exceptions[0]
+    return error.__cause__ or error.__context__

@@ -1,0 +1,1 @@
+"""Places that hold files: a local folder, an SFTP server, an S3 bucket."""

@@ -1,0 +1,92 @@
+"""What a run needs before its first step: secrets, variables, input, cursor and earlier output."""
+
+from typing import Any
+
+from runglass.config.expressions import Scope, new_scope
+from runglass.config.pipeline import written_credentials
+from runglass.config.secrets import required_secrets
+from runglass.engine import reuse
+from runglass.engine.context import RunContext
+from runglass.engine.items import Spool, digest, value_of
+from runglass.formats import jsonvalues
+from runglass.model import times
+from runglass.model.errors import RunglassError
+from runglass.model.payloads import JSON_TYPE
+from runglass.model.runs import RUN_LEVEL, Step
+from runglass.model.status import Level, Status
+from runglass.store import ledger, runs
+
+INPUT_ORIGIN = "input"
+
+
+async def prepare(context: RunContext) -> Any:
+    """Fill in the context's scope and first item. Returns the saved cursor, if there is one."""
+    run, pipeline = context.run, context.definition.pipeline
+    context.recording.log(
+        Level.INFO,
+        f"Preparing {run.name}, revision {run.revision}, in {run.environment}"
+        + (" as a dry run: no write will be sent" if context.dry_run else ""),
+    )
+    names = pipeline.secret_names(run.environment)
+    secrets = required_secrets(context.store.home, run.environment, names)
+    for name, value in [*written_credentials(pipeline), *secrets.items()]:
+        context.declare_secret(name, value)
+    # A retry sees the time of the original run, so that names made from it stay the same.
+    moment = times.iso(run.details.get("time", run.queued_at))
+    described = {"id": run.id, "pipeline": run.name, "environment": run.environment}
+    scope = new_scope(secrets=secrets, run=described | {"time": moment, "date": moment[:10]})
+    scope["vars"] = variables(context.definition.pipeline.variables(run.environment), scope)
+    context.scope = scope
+    scope["input"] = await _load_input(context)
+    return await _load_cursor(context)
+
+
+def variables(templates: dict[str, Any], scope: Scope) -> dict[str, Any]:
+    """Each may use the ones above it."""
+    values: dict[str, Any] = {}
+    for name, template in templates.items():
+        values[name] = template.value(scope | {"vars": values})
+    return values
+
+
+async def _load_input(context: RunContext) -> Any:
+    run = context.run
+    data, media_type = b"{}", JSON_TYPE
+    if run.details.get("input"):
+        stored = await anext(reuse.stored_output(context.store, run.id, RUN_LEVEL), None)
+        if stored is None:
+            raise RunglassError("The trigger's input is no longer stored")
+        data, media_type = stored.data, stored.media_type
+    spool = Spool()
+    # Each original run has an origin of its own, which its retries share.
+    spool.append(data, media_type, digest(run.details.get("root", run.uuid)))
+    context.outputs[None] = (RUN_LEVEL, spool)
+    return value_of(data, media_type)
+
+
+async def _load_cursor(context: RunContext) -> Any:
+    for step in context.definition.pipeline.steps:
+        if step.checkpoint:
+            stored = await context.store.read(ledger.cursor, context.ledger)
+            saved = None if stored is None else jsonvalues.loads(stored)
+            cursor = step.checkpoint.start.value(context.scope) if saved is None else saved
+            context.scope["cursor"] = cursor
+            where = "the beginning" if cursor is None else f"the cursor {cursor}"
+            context.recording.log(Level.INFO, f"Reading from {where}")
+            return saved
+    return None
+
+
+async def reusable_steps(context: RunContext) -> tuple[list[Step], int, list[Step]]:
+    """The steps that an earlier attempt finished, and those to take from the run being retried."""
+    run, store, pipeline = context.run, context.store, context.definition.pipeline
+    own = await store.read(reuse.complete_steps, run, pipeline) if run.payloads else []
+    earlier_run, wanted = run.details.get("reuse", (0, 0))
+    if not wanted:
+        return own, 0, []
+    original = await store.read(runs.get, earlier_run)
+    usable = (Status.SUCCESS, Status.WARNINGS)
+    earlier = await store.read(reuse.complete_steps, original, pipeline, usable)
+    if len(earlier) < wanted:
+        raise RunglassError(f"Run {earlier_run} no longer has the output that this run needs")
+    return own, earlier_run, earlier[:wanted]

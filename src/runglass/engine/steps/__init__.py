@@ -1,0 +1,26 @@
+"""A file for each type of step. Each is imported only when a pipeline uses it."""
+
+from importlib import import_module
+
+from runglass.engine.step_context import StepContext
+from runglass.engine.steps.base import Handler
+
+_HANDLERS = {
+    "http": "http.HttpStep",
+    "map": "mapping.MapStep",
+    "filter": "filtering.FilterStep",
+    "batch": "batching.BatchStep",
+    "check": "check.CheckStep",
+    "command": "command.CommandStep",
+    "python": "function.FunctionStep",
+    "file": "files.FilesStep",
+    "sftp": "files.FilesStep",
+    "s3": "files.FilesStep",
+    "publish": "publish.PublishStep",
+}
+
+
+def handler_for(context: StepContext) -> Handler:
+    module, _, name = _HANDLERS[context.definition.type].partition(".")
+    handler: Handler = getattr(import_module(f"{__name__}.{module}"), name)(context)
+    return handler

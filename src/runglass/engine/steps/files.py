@@ -1,0 +1,132 @@
+"""`file`, `sftp` and `s3`: list by pattern, read, write and copy."""
+
+import asyncio
+import hashlib
+import posixpath
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import IO, Any
+
+from runglass.engine import placement
+from runglass.engine.failures import StepError
+from runglass.engine.items import Item
+from runglass.engine.places.access import Access
+from runglass.engine.places.patterns import Pattern
+from runglass.engine.steps.base import Handler, given
+from runglass.engine.task import Task
+from runglass.formats import jsonvalues, records
+from runglass.model.errors import InputError
+
+
+class FilesStep(Handler):
+    async def open(self, resources: AsyncExitStack) -> None:
+        context = self.context
+        self.config = given(context.definition.files)
+        self.access = await resources.enter_async_context(Access(context, self.config))
+        if self.config.action == "copy":
+            self._source_config = given(context.earlier_files())
+            self._source = await resources.enter_async_context(Access(context, self._source_config))
+
+    async def units(self) -> AsyncIterator[Item]:
+        if self.config.action == "write":
+            await self.group_by_path()
+        for unit in self.grouped_units():
+            yield unit
+
+    async def group_by_path(self) -> None:
+        """All the items that name one path go into that one file."""
+        context = self.context
+        for count, item in enumerate(context.input):
+            path = context.path(self.config.path, context.scope(item.value))
+            context.scratch.add(path, jsonvalues.dumps([item.value, item.origin]))
+            if count % 1000 == 0:
+                await asyncio.sleep(0)
+
+    def grouped_units(self) -> Iterator[Item]:
+        if self.config.action != "write":
+            yield from self.context.input
+            return
+        for path in self.context.scratch.groups():
+            hasher, earliest = hashlib.blake2b(path.encode(), digest_size=16), Item(None, "")
+            for member in self._members(path):
+                hasher.update(member.origin.encode())
+                earliest.origin = Item(None, f"{earliest.origin}\n{member.origin}").position
+            yield Item({"path": path}, hasher.hexdigest() + earliest.origin)
+
+    async def handle(self, task: Task) -> None:
+        context = self.context
+        if self.config.action == "list":
+            pattern = Pattern.parse(context.path(self.config.path, task.scope))
+            for file in await context.attempt(partial(self.access.list, pattern)):
+                task.put_record(file)
+        elif self.config.action == "read":
+            await self._read(task, context.path(self.config.path, task.scope))
+        else:
+            await self.deliver(task, self.destination(task))
+        task.call = self.access.last_call
+
+    def destination(self, task: Task) -> str:
+        if self.config.action == "write":
+            return str(task.item.value["path"])
+        path = self.context.path(self.config.path, task.scope)
+        if path.endswith("/"):
+            name = str(task.item.value.get("name") or posixpath.basename(self._source_path(task)))
+            if not placement.is_inside(name, ""):
+                raise StepError(f"{name!r} is not a file in the folder {path}", "expression")
+            return path + name
+        return path
+
+    async def deliver(self, task: Task, path: str) -> None:
+        async with self.content(task, path) as file:
+            if self.context.run.dry_run:
+                self.access.record_unsent(path, file)
+                return
+            size = file.seek(0, 2)
+            await task.write(partial(self.access.upload, path, file))
+        task.call = self.access.last_call
+        task.put({"name": posixpath.basename(path), "path": path, "size": size})
+
+    @asynccontextmanager
+    async def content(self, task: Task, path: str) -> AsyncIterator[IO[bytes]]:
+        """What is to be written, in a temporary file."""
+        with tempfile.TemporaryFile() as file:
+            if self.config.action == "copy":
+                source = self._source_path(task)
+                await self.context.attempt(partial(self._source.download, source, file))
+            else:
+                try:
+                    values = lambda: (member.value for member in self._members(path))  # noqa: E731
+                    await asyncio.to_thread(records.write_records, file, values, self._layout(path))
+                except InputError as error:
+                    raise StepError(f"{path}: {error}", "format") from None
+            file.flush()
+            yield file
+
+    async def _read(self, task: Task, path: str) -> None:
+        layout = self._layout(path)
+        with tempfile.TemporaryFile() as file:
+            await self.context.attempt(partial(self.access.download, path, file))
+            try:
+                await task.records(records.read_records(file, layout), layout.format)
+            except InputError as error:
+                raise StepError(f"{path}: {error}", "format", call=self.access.last_call) from None
+
+    def _source_path(self, task: Task) -> str:
+        value: Any = task.item.value
+        path = value.get("path") if isinstance(value, dict) else None
+        if not isinstance(path, str):
+            raise StepError("copy needs items with a path, as list gives them", "expression")
+        if not any(placement.is_inside(path, folder) for folder in self.context.listed_folders):
+            raise StepError(f"{path!r} is not in a folder that an earlier step used", "expression")
+        return path
+
+    def _members(self, path: str) -> Iterator[Item]:
+        return (Item(*jsonvalues.loads(member)) for member in self.context.scratch.members(path))
+
+    def _layout(self, path: str) -> records.Layout:
+        config = self.config
+        delimiter = config.delimiter or ("\t" if path.lower().endswith(".tsv") else None)
+        kind = config.format or records.format_of(path)
+        return records.Layout(kind, delimiter, config.encoding, config.columns)

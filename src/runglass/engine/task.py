@@ -1,0 +1,162 @@
+"""One item in one step: what it puts out, and the ledger entry of its write."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, TypeVar
+
+from runglass.config.sandbox import as_text
+from runglass.engine.failures import StepError
+from runglass.engine.items import Item, digest
+from runglass.engine.step_context import StepContext
+from runglass.formats import jsonvalues
+from runglass.model.operations import Write, WriteState
+from runglass.model.payloads import JSON_TYPE, Payload
+
+T = TypeVar("T")
+
+
+class Task:
+    def __init__(self, context: StepContext, item: Item, ordinal: int) -> None:
+        self.context = context
+        self.item = item
+        self.scope = context.scope(item.value)
+        self.call: int | None = None
+        """The last call made for this item."""
+        self.state: WriteState | None = None
+        self.identities: list[str] = []
+        self._ordinal = ordinal
+        self._key: str | None = None
+        self._first_payload: int | None = None
+        self._payloads = 0
+
+    @property
+    def label(self) -> str:
+        return self._key or self.item.label(self._ordinal)
+
+    @property
+    def idempotency_key(self) -> str:
+        return str(uuid.UUID(digest(*self.identities), version=4))
+
+    def identify(self) -> None:
+        """Work out the write's identity. A batch has one for each of its members."""
+        definition, keys = self.context.definition, self.item.sources
+        if definition.key:
+            self._key = definition.key.text(self.scope)
+            if not self._key:
+                raise StepError(f"The key {definition.key.source} is empty", "expression")
+            # In a sync, a record that has changed again is a new write.
+            keys = [" ".join([self._key, *map(as_text, self.item.cursors)])]
+        self.identities = [self.context.run.write_identity(definition.id, key) for key in keys]
+
+    def result(
+        self, value: Any, data: bytes | None = None, media_type: str = JSON_TYPE, **names: Any
+    ) -> None:
+        """Put out what the step got: as one item, or as many if the step has `items`."""
+        split = self.context.definition.split
+        if split is None:
+            self.put(value, data, media_type)
+            return
+        found = split.value(self.scope | {"body": value, **names})
+        if found is not None and not isinstance(found, list):
+            kind = "an object" if isinstance(found, dict) else f"{as_text(found)!r}"
+            raise StepError(
+                f"items: {split.source} must give a list, and gave {kind}", "expression"
+            )
+        for record in found or ():
+            self.put_record(record)
+
+    async def records(self, records: Iterator[Any], format: str) -> None:
+        """Put out what a file or a command's output holds."""
+        if format == "text" or (format == "json" and self.context.definition.split):
+            # `items` picks from the whole document, which `records` has split if it was a list.
+            whole = list(records)
+            self.result(whole[0] if len(whole) == 1 else whole)
+            return
+        for count, record in enumerate(records, 1):
+            self.put_record(record)
+            if count % 1000 == 0:
+                await asyncio.sleep(0)
+
+    def put(self, value: Any, data: bytes | None = None, media_type: str = JSON_TYPE) -> None:
+        """Put out the one item that this one became."""
+        if self.context.definition.checkpoint:
+            self.put_record(value)
+        else:
+            content = jsonvalues.dumps(value) if data is None else data
+            self.pass_on(Payload(content, media_type=media_type, origin=self.item.origin))
+
+    def put_record(self, value: Any) -> None:
+        """Put out one of many. It is a new source record, and two equal ones stay two."""
+        context, data = self.context, jsonvalues.dumps(value)
+        if checkpoint := context.definition.checkpoint:
+            # Its origin owes nothing to this run, so that the next run recognises it.
+            cursor = checkpoint.cursor.value(context.scope(value))
+            if cursor is None or isinstance(cursor, dict | list | bool):
+                message = f"The cursor {checkpoint.cursor.source} gave {jsonvalues.dumps(cursor)!r}"
+                raise StepError(message, "expression")
+            content, position = digest(_canonical(value)), f" {jsonvalues.dumps(cursor).decode()}"
+        else:
+            content, position = digest(self.item.origin, _canonical(value)), self.item.position
+        occurrence = context.scratch.occurrence(bytes.fromhex(content))
+        self.pass_on(Payload(data, origin=f"{content}.{occurrence}{position}"))
+
+    def pass_on(self, payload: Payload) -> None:
+        n = self.context.put(payload)
+        self._first_payload = self._first_payload or n
+        self._payloads += 1
+
+    async def write(self, send: Callable[[int], Awaitable[T]]) -> T:
+        """Send a write. Its intent is on disk first, and only a harmless repeat is made."""
+        context = self.context
+        run, repeatable = context.run, context.definition.is_repeatable
+        maybe_applied = False
+
+        async def send_once(attempt: int) -> T:
+            nonlocal maybe_applied
+            if run.stopping:
+                await asyncio.Future()  # Nothing new is sent; the run is about to be cancelled.
+            run.writes_in_flight += 1
+            try:
+                self.note(WriteState.INTENDED)
+                await run.recording.commit()
+                result = await send(attempt)
+            except StepError as error:
+                maybe_applied |= not error.not_applied
+                self.call = error.call or self.call
+                self.note(WriteState.UNKNOWN if maybe_applied else WriteState.REJECTED, str(error))
+                raise
+            finally:
+                run.writes_in_flight -= 1
+            self.state = WriteState.DONE
+            return result
+
+        return await context.attempt(send_once, lambda error: repeatable or error.not_applied)
+
+    def note(self, state: WriteState, note: str | None = None) -> None:
+        context, self.state = self.context, state
+        step, now, labels = context.definition, context.run.pace.clock(), self._member_labels()
+        for identity, label in zip(self.identities, labels, strict=True):
+            write = Write(identity, step.id, label, state, now, step.is_repeatable, self.call)
+            write.payload, write.payloads, write.note = self._first_payload, self._payloads, note
+            context.run.recording.emit(write)
+
+    def _member_labels(self) -> list[str]:
+        members = self.item.value
+        if isinstance(members, list) and len(members) == len(self.identities) > 1:
+            return [f"{Item(m, '').label(n)} in {self.label}" for n, m in enumerate(members, 1)]
+        return [self.label] * len(self.identities)
+
+
+def _canonical(value: Any) -> bytes:
+    """The same bytes whatever order a server gives the keys in."""
+    return jsonvalues.dumps(_sorted_keys(value))
+
+
+def _sorted_keys(value: Any) -> Any:
+    if type(value) is dict:
+        return {
+            key: _sorted_keys(inner) if type(inner) in (dict, list) else inner
+            for key, inner in sorted(value.items(), key=lambda entry: str(entry[0]))
+        }
+    return [_sorted_keys(inner) for inner in value] if type(value) is list else value

@@ -1,0 +1,1 @@
+"""How the http step builds, authenticates, sends and records its requests."""

@@ -1,0 +1,243 @@
+"""Sending a request: its rate, its redirects, and a transaction for each hop."""
+
+import asyncio
+import ssl
+import time
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any, Self
+
+import httpx2
+
+from runglass.config.http_step import Http
+from runglass.engine.failures import StepError, network_error
+from runglass.engine.step_context import StepContext
+from runglass.engine.web.requests import Draft, parse_url
+from runglass.formats import calls, words
+from runglass.formats.remote_errors import remote_message
+from runglass.model import times
+from runglass.model.status import Category
+from runglass.model.transactions import (
+    MAX_BODY_BYTES,
+    Body,
+    BodyState,
+    Headers,
+    Request,
+    Response,
+    Transaction,
+    from_wire,
+)
+
+MAX_REDIRECTS = 10
+
+_QUOTED_BYTES = 64 * 1024
+_PHASES = {
+    "connect_tcp": "connect",
+    "start_tls": "tls",
+    "send_request_headers": "send",
+    "send_request_body": "send",
+    "receive_response_headers": "wait",
+    "receive_response_body": "receive",
+}
+
+
+@dataclass(slots=True)
+class Reply:
+    url: httpx2.URL
+    response: httpx2.Response
+    body: bytes
+    call: int | None
+
+
+class WebClient:
+    def __init__(self, context: StepContext, http: Http) -> None:
+        self._context = context
+        self._http = http
+        self._next_turn = 0.0
+        run = context.run
+        authority = run.definition.folder / http.ca_file.text(run.scope) if http.ca_file else None
+        try:
+            verify = ssl.create_default_context(cafile=authority) if authority else _system_trust()
+        except OSError as error:
+            raise StepError(f"Cannot use ca_file {authority}: {error}", "certificate") from None
+        self._client = httpx2.AsyncClient(
+            verify=verify, timeout=None, limits=httpx2.Limits(max_keepalive_connections=64)
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.aclose()
+
+    async def exchange(self, draft: Draft, accept: Container[int], attempt: int) -> Reply:
+        """The accepted reply at the end of any redirects, or a StepError."""
+        for hop in range(MAX_REDIRECTS + 1):
+            try:
+                reply = await self._send(draft, accept, attempt)
+                if reply.response.status_code in accept:
+                    return reply
+                draft = _redirected(draft, reply.response)
+            except StepError as error:
+                # A server that answered with a redirect may have acted first.
+                error.not_applied &= hop == 0
+                raise
+        raise StepError(f"More than {MAX_REDIRECTS} redirects", "limit", call=reply.call)
+
+    def record_unsent(self, draft: Draft) -> int | None:
+        call = self._transaction(_request(draft), 1)
+        call.error = "not sent in a dry run"
+        return self._context.record_call(call)
+
+    async def _send(self, draft: Draft, accept: Container[int], attempt: int) -> Reply:
+        await self._wait_for_turn()
+        request, stopwatch = _request(draft), _Stopwatch()
+        request.extensions["trace"] = stopwatch.trace
+        call, error = self._transaction(request, attempt), None
+        chunks: list[bytes] = []
+        try:
+            async with asyncio.timeout(self._http.timeout / 1000):
+                response = await self._client.send(request, stream=True)
+                call.request.headers = _headers(request.headers)
+                call.response = _response(response)
+                await _read(response, chunks)
+        except asyncio.CancelledError:
+            call.error = "interrupted"
+            raise
+        except TimeoutError:
+            waited = f"no answer within {words.duration(self._http.timeout)}"
+            error = StepError(waited, "timeout", Category.EXTERNAL)
+        except (httpx2.LocalProtocolError, httpx2.DecodingError) as failure:
+            error = StepError(str(failure), "format")
+        except (httpx2.HTTPError, OSError) as failure:
+            error = network_error(failure)
+        except StepError as failure:
+            error = failure
+        finally:
+            call.error = str(error) if error else call.error
+            call.duration_ms, call.timings = stopwatch.elapsed_ms(), stopwatch.phases
+            if call.response:
+                state = BodyState.CUT if call.error else BodyState.WHOLE
+                call.response.body = Body(b"".join(chunks), state)
+            call.failed = bool(call.error) or not (
+                response.status_code in accept or response.has_redirect_location
+            )
+            outcome, body = calls.outcome(call), call.response.body.data if call.response else b""
+            n = self._context.record_call(call)
+        if error:
+            raise replace(error, message=outcome, call=n, not_applied=not stopwatch.began_sending)
+        if call.failed:
+            raise self._refusal(outcome, response, body, n)
+        return Reply(draft.url, response, body, n)
+
+    def _refusal(
+        self, outcome: str, response: httpx2.Response, body: bytes, n: int | None
+    ) -> StepError:
+        status, context = response.status_code, self._context
+        quotable = context.run.quotable(body[:_QUOTED_BYTES])
+        said = remote_message(quotable, response.headers.get("content-type"))
+        wait_ms = _retry_after(response) if status in (429, 503) else None
+        if wait_ms:
+            # The request to wait is meant for parallel calls too.
+            pause = min(wait_ms, times.MINUTE)
+            self._next_turn = max(self._next_turn, context.run.pace.clock() + pause)
+        return StepError(
+            f"{outcome}: {said}" if said else outcome,
+            str(status),
+            Category.EXTERNAL if status in (408, 429) or status >= 500 else Category.SETUP,
+            n,
+            not_applied=400 <= status < 500 or status in context.definition.not_applied,
+            wait_ms=wait_ms,
+        )
+
+    async def _wait_for_turn(self) -> None:
+        pace = self._context.run.pace
+        now = pace.clock()
+        turn = max(now, self._next_turn)
+        self._next_turn = turn + (self._http.rate or 0)
+        if turn > now:
+            await pace.sleep((turn - now) / 1000)
+
+    def _transaction(self, request: httpx2.Request, attempt: int) -> Transaction:
+        sent = Request(
+            request.method, str(request.url), _headers(request.headers), Body(request.content)
+        )
+        return Transaction(sent, self._context.run.pace.clock(), attempt=attempt)
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.phases: dict[str, float] = {}
+        self.began_sending = False
+        self._began = self._phase_began = time.perf_counter()
+
+    async def trace(self, event: str, _: Any) -> None:
+        _, name, edge = event.split(".")
+        now = time.perf_counter()
+        if edge == "started":
+            self._phase_began = now
+            self.began_sending |= name == "send_request_headers"
+        elif phase := _PHASES.get(name):
+            self.phases[phase] = round(
+                self.phases.get(phase, 0) + (now - self._phase_began) * 1000, 2
+            )
+
+    def elapsed_ms(self) -> float:
+        return round((time.perf_counter() - self._began) * 1000, 2)
+
+
+@cache
+def _system_trust() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+def _request(draft: Draft) -> httpx2.Request:
+    # Not built by the client, which would add the cookies of earlier replies.
+    headers = [(name.encode(), value) for name, value in draft.headers.items()]
+    return httpx2.Request(draft.method, draft.url, headers=headers, content=draft.body or None)
+
+
+def _response(response: httpx2.Response) -> Response:
+    headers = _headers(response.headers)
+    return Response(
+        response.status_code, response.reason_phrase, headers, Body(), response.http_version
+    )
+
+
+def _headers(headers: httpx2.Headers) -> Headers:
+    return [(from_wire(name), from_wire(value)) for name, value in headers.raw]
+
+
+async def _read(response: httpx2.Response, chunks: list[bytes]) -> None:
+    size = 0
+    try:
+        async for chunk in response.aiter_bytes():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > MAX_BODY_BYTES:
+                raise StepError("the response is larger than the limit of 256 MiB", "limit")
+    finally:
+        await response.aclose()
+
+
+def _redirected(draft: Draft, response: httpx2.Response) -> Draft:
+    status = response.status_code
+    if status in (301, 302) and draft.method not in ("GET", "HEAD"):
+        # Browsers go on with a GET, which would pass for a write that never happened.
+        where = response.headers["location"]
+        raise StepError(f"{draft.method} was redirected ({status}) to {where}", str(status))
+    if status == 303 and draft.method != "HEAD":
+        kept = {k: v for k, v in draft.headers.items() if not k.lower().startswith("content-")}
+        draft = replace(draft, method="GET", body=b"", headers=kept)
+    return draft.moved_to(parse_url(str(draft.url.join(response.headers["location"]))))
+
+
+def _retry_after(response: httpx2.Response) -> int | None:
+    asked = response.headers.get("retry-after", "").strip()
+    try:
+        if asked.replace(".", "", 1).isdigit():
+            return int(float(asked[:12]) * 1000)
+        return max(0, times.from_datetime(parsedate_to_datetime(asked)) - times.now())
+    except ValueError:
+        return None

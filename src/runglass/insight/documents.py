@@ -1,0 +1,113 @@
+"""The JSON that scripts read. Its field names are a contract: add to them, never rename them."""
+
+from typing import Any
+
+from runglass.model import times
+from runglass.model.logs import LogLine
+from runglass.model.payloads import Payload
+from runglass.model.runs import Run, Step
+from runglass.model.summary import Summary
+from runglass.model.transactions import TransactionRow
+
+Document = dict[str, Any]
+StepNames = dict[int, str]
+
+
+def step_names(steps: list[Step]) -> StepNames:
+    return {step.number: step.name for step in steps}
+
+
+def moment(time: int | None) -> str | None:
+    return None if time is None else times.iso(time)
+
+
+def of_run(run: Run, score: int | None) -> Document:
+    return {
+        "id": run.id,
+        "name": run.name,
+        "group": run.group,
+        "kind": run.kind,
+        "environment": run.environment,
+        "status": run.status,
+        "trigger": run.trigger,
+        "priority": run.priority,
+        "revision": run.revision,
+        "queued_at": moment(run.queued_at),
+        "started_at": moment(run.started_at),
+        "finished_at": moment(run.finished_at),
+        "duration_ms": run.duration_ms,
+        "cpu_ms": run.cpu_ms,
+        "data_bytes": run.data_bytes,
+        "tokens": run.tokens,
+        "score": score,
+        "ok_operations": run.ok_operations,
+        "failed_operations": run.failed_operations,
+        "error": run.error,
+        "failure_category": run.failure_category,
+        "exit_code": run.exit_code,
+        "attempt": run.attempt,
+        "retry_of": run.retry_of,
+        "retried_in": run.retried_in,
+        "rerun_of": run.rerun_of,
+        "from_step": run.from_step,
+        "next_retry_at": moment(run.next_retry_at),
+        "host": run.host,
+    }
+
+
+def of_step(step: Step) -> Document:
+    return {
+        "n": step.number,
+        "id": step.name,
+        "name": step.name,
+        "type": step.type,
+        "status": step.status,
+        "parent": step.parent,
+        "started_at": moment(step.started_at),
+        "finished_at": moment(step.finished_at),
+        "duration_ms": step.duration_ms,
+        "items_in": step.items_in,
+        "items_out": step.items_out,
+        "items_failed": step.items_failed,
+        "error": step.error,
+    }
+
+
+def of_payload(payload: Payload, names: StepNames) -> Document:
+    return {"n": payload.n, "step": names.get(payload.step), "size": payload.size}
+
+
+def of_transaction(call: TransactionRow, names: StepNames) -> Document:
+    return {
+        "n": call.n,
+        "step": names.get(call.step),
+        "method": call.method,
+        "url": call.url,
+        "status": call.status,
+        "duration_ms": call.duration_ms,
+        "attempt": call.attempt,
+        "failed": call.failed,
+        "error": call.error,
+    }
+
+
+def of_line(line: LogLine, names: StepNames) -> Document:
+    return {
+        "time": times.iso(line.time),
+        "level": line.level.word,
+        "step": names.get(line.step),
+        "message": line.message,
+        "call": line.call,
+    }
+
+
+def of_summary(summary: Summary) -> Document:
+    return {
+        "headline": summary.headline,
+        "cause": summary.cause,
+        "advice": " ".join(summary.advice) or None,
+        "changes": summary.changes,
+        "writes": {"done": summary.writes_done, "unknown": summary.writes_unknown},
+        "results": summary.results,
+        "call": summary.call,
+    }

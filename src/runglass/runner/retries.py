@@ -1,0 +1,237 @@
+"""Working out what a retry would do, and making it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from runglass.config.catalog import Catalog
+from runglass.config.home import Home
+from runglass.config.pipeline import Definition, Pipeline, load_definition, templates
+from runglass.config.steps import StepDefinition
+from runglass.engine import reuse
+from runglass.engine.revisions import trusted_definition
+from runglass.formats import words
+from runglass.model.errors import RunglassError, StoreError
+from runglass.model.operations import Write, WriteState
+from runglass.model.runs import RUN_LEVEL, Run
+from runglass.model.status import RETRYABLE, Status, Trigger
+from runglass.runner.launch import Launch, enqueue
+from runglass.store import definitions, ledger, runs
+from runglass.store.database import Store
+from runglass.store.sql import Sql
+
+
+@dataclass(slots=True, frozen=True)
+class RetryChoices:
+    from_step: str | None = None
+    own_revision: bool = False
+    """Use the definition as it was for the run, not today's."""
+    repeat_writes: bool = False
+
+
+@dataclass(slots=True)
+class RetryPlan:
+    run: Run
+    choices: RetryChoices
+    refusal: str | None = None
+    """Why it can't be retried."""
+    definition: Definition | None = None
+    starts_at: str | None = None
+    """The first step that will run again."""
+    reused: tuple[int, int] = (0, 0)
+    """The run whose output is taken, and for how many leading steps."""
+    done: dict[str, int] = field(default_factory=dict)
+    """The writes that are done, counted by step."""
+    unknown: list[Write] = field(default_factory=list)
+    risks: list[str] = field(default_factory=list)
+    """How a write might be repeated. With any, a person must confirm."""
+    notes: list[str] = field(default_factory=list)
+
+    def sentences(self) -> list[str]:
+        """What the retry will do, apart from its risks."""
+        said = [f"It picks up at step {self.starts_at}."] if self.starts_at else []
+        if self.done and not self.choices.repeat_writes:
+            counts = ", ".join(f"{number:,} in {step}" for step, number in self.done.items())
+            said.append(f"It skips the writes that are done: {counts}.")
+        return [*said, *self.notes]
+
+
+async def plan_pipeline_retry(store: Store, run: Run, choices: RetryChoices) -> RetryPlan:
+    plan = RetryPlan(run, choices)
+    try:
+        _check_retryable(run, choices)
+        stored = await store.read(definitions.get, run.name, run.revision)
+        own, current = _definitions(store.home, stored, choices.own_revision)
+        if own and own.source != current.source:
+            plan.notes.append(f"It uses today's definition, changed since revision {run.revision}.")
+        plan.definition = current
+        await store.read(_fill_in, plan, current.pipeline, own.pipeline if own else None)
+    except RunglassError as error:
+        if isinstance(error, StoreError) or (plan.definition and error.exit_code == 2):
+            raise
+        plan.refusal = str(error)
+    return plan
+
+
+async def make_retry(store: Store, plan: RetryPlan, cause: str, *, scheduled: bool = False) -> int:
+    """Queue the retry. Its risks have been accepted, so its unknown writes will be sent again."""
+    run, choices = plan.run, plan.choices
+    assert plan.definition is not None
+    kept = {key: run.details[key] for key in ("dry_run", "until") if key in run.details}
+    details = kept | {
+        "root": run.details.get("root", run.uuid),
+        "time": run.details.get("time", run.queued_at),
+        "reuse": plan.reused,
+    }
+    if choices.repeat_writes:
+        details["repeat_writes"] = True
+    lineage = {"ledger": run.ledger, "retry_number": run.retry_number + scheduled}
+    if choices.from_step:
+        lineage |= {"rerun_of": run.id, "from_step": choices.from_step}
+    else:
+        lineage["retry_of"] = run.id
+    launch = Launch(plan.definition, run.environment, Trigger.RETRY, cause)
+    launch.details, launch.lineage = details, lineage
+    if run.details.get("input"):
+        launch.input = await anext(reuse.stored_output(store, run.id, RUN_LEVEL), None)
+        if launch.input is None:
+            raise RunglassError(f"The input of run {run.id} is no longer stored")
+
+    def only_once(sql: Sql) -> None:
+        _check_retryable(runs.get(sql, run.id), choices)
+        if run.ledger and plan.unknown:
+            identities = [write.identity for write in plan.unknown]
+            ledger.settle(sql, run.ledger, identities, WriteState.REJECTED, cause)
+
+    return await enqueue(store, launch, only_once)
+
+
+def _check_retryable(run: Run, choices: RetryChoices) -> None:
+    if run.trigger is Trigger.IMPORT or run.details.get("imported"):
+        raise RunglassError("An imported run is never executed")
+    if run.revision is None:
+        raise RunglassError(f"Run {run.id} was recorded by a program. Start that program again")
+    if run.retried_in:
+        raise RunglassError(f"Run {run.id} was already retried, in run {run.retried_in}")
+    if run.status is Status.PAUSED:
+        raise RunglassError(f"Run {run.id} is paused. Resume or abandon it")
+    if run.status is Status.SUCCESS and not choices.from_step:
+        raise RunglassError(f"Run {run.id} succeeded. It can only be rerun from a chosen step")
+    if run.status not in RETRYABLE | {Status.SUCCESS}:
+        raise RunglassError(f"Run {run.id} is {run.status}, so there is nothing to retry")
+
+
+def _definitions(
+    home: Home, stored: definitions.SealedRevision, own_wanted: bool
+) -> tuple[Definition | None, Definition]:
+    """The run's own definition, if it can be trusted, and the one to use."""
+    if own_wanted:
+        trusted = trusted_definition(home, stored)
+        return trusted, trusted
+    own = None
+    with suppress(RunglassError):
+        own = trusted_definition(home, stored)
+    return own, current_definition(home, stored.revision.pipeline, own)
+
+
+def current_definition(home: Home, name: str, earlier: Definition | None) -> Definition:
+    # A path from the store is followed only once its revision is trusted.
+    if earlier and earlier.path.exists():
+        current = load_definition(earlier.path)
+        if current.pipeline.name == name:
+            return current
+    return Catalog(home).find(name)
+
+
+def _fill_in(sql: Sql, plan: RetryPlan, pipeline: Pipeline, before: Pipeline | None) -> None:
+    run = plan.run
+    plan.reused = _reusable(sql, plan, pipeline, before)
+    start = plan.reused[1]
+    plan.starts_at = pipeline.steps[start].id if start < len(pipeline.steps) else None
+    if run.details.get("dry_run"):
+        return
+    plan.done = ledger.done_by_step(sql, run.ledger, runs.lineage(sql, run))
+    plan.unknown = ledger.unknown(sql, run.ledger)
+    if plan.unknown:
+        writes = words.count(len(plan.unknown), "write")
+        plan.risks.append(f"{writes} of unknown outcome would be sent again.")
+    plan.risks += _risks_to_done_writes(plan, pipeline, before)
+
+
+def _reusable(
+    sql: Sql, plan: RetryPlan, pipeline: Pipeline, before: Pipeline | None
+) -> tuple[int, int]:
+    run, chosen = plan.run, plan.choices.from_step
+    usable = (Status.SUCCESS, Status.WARNINGS) if chosen else (Status.SUCCESS,)
+    source, complete = run.id, len(reuse.complete_steps(sql, run, pipeline, usable))
+    earlier, wanted = run.details.get("reuse", (0, 0))
+    if complete < wanted:
+        # It ended before it had taken over all of the earlier output.
+        for original in runs.get_many(sql, [earlier]):
+            found = len(reuse.complete_steps(sql, original, pipeline, usable))
+            complete, source = max((complete, source), (min(found, wanted), earlier))
+    if chosen:
+        if complete < (start := pipeline.index_of(chosen)):
+            lacking = pipeline.steps[complete].id
+            raise RunglassError(f"Run {run.id} lacks the output of {lacking}. Rerun from there")
+        return source, start
+    if run.status is Status.WARNINGS and run.failure_category is None:
+        return source, 0  # Checking the same items again could only give the same findings.
+    return source, min(complete, _unchanged_steps(before, pipeline, run.environment))
+
+
+def _unchanged_steps(before: Pipeline | None, now: Pipeline, environment: str) -> int:
+    if before is None:
+        return len(now.steps)
+    same_variables = before.variables(environment) == now.variables(environment)
+    for index, (old, new) in enumerate(zip(before.steps, now.steps, strict=False)):
+        computes_with_vars = not new.goes_outside and any("vars" in t.names for t in templates(new))
+        if old != new or (computes_with_vars and not same_variables):
+            return index
+    return len(now.steps)
+
+
+def _risks_to_done_writes(plan: RetryPlan, now: Pipeline, before: Pipeline | None) -> list[str]:
+    risks, start = [], plan.reused[1]
+    ids = [step.id for step in now.steps]
+    for name, number in plan.done.items():
+        writes = f"{words.count(number, 'write')} done in {name}"
+        if name not in ids:
+            if any(step.is_write for step in now.steps[start:]):
+                risks.append(f"{writes} can't be recognised: that step is gone or renamed.")
+            continue
+        index = ids.index(name)
+        step, old = now.steps[index], _step_named(before, name)
+        if index < start:
+            continue
+        if plan.choices.repeat_writes:
+            risks.append(f"{writes} would be sent again.")
+        elif old and (
+            old.key != step.key or _record_sources(before, name) != _record_sources(now, name)
+        ):
+            risks.append(f"{writes} may not be recognised: its key or its source has changed.")
+        elif not step.key and (source := _read_again(now, index, start)):
+            risks.append(
+                f"{source} is read again, and a record that has changed since would be sent"
+                f" again despite the {writes}."
+            )
+    return risks
+
+
+def _step_named(pipeline: Pipeline | None, name: str) -> StepDefinition | None:
+    return next((step for step in pipeline.steps if step.id == name), None) if pipeline else None
+
+
+def _record_sources(pipeline: Pipeline | None, name: str) -> list[str]:
+    """The steps that gave this step's items their identity."""
+    if pipeline is None:
+        return []
+    earlier = (pipeline.steps[index] for index in pipeline.upstream(pipeline.index_of(name)))
+    return [step.id for step in earlier if step.makes_records]
+
+
+def _read_again(pipeline: Pipeline, index: int, start: int) -> str | None:
+    for earlier in pipeline.upstream(index):
+        step = pipeline.steps[earlier]
+        if earlier >= start and step.makes_records and not step.is_write:
+            return step.id
+    return None

@@ -1,0 +1,112 @@
+"""`runglass serve`: the pool, with triggers, retry timers and the listener around it."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import Awaitable, Callable
+
+from runglass.config.catalog import Catalog
+from runglass.config.settings import load_settings
+from runglass.formats import words
+from runglass.model import times
+from runglass.runner.pool import Pool
+from runglass.runner.triggers.base import Surroundings
+from runglass.runner.triggers.cron import Schedules
+from runglass.runner.triggers.deploys import Deploys
+from runglass.runner.triggers.files import FileWatches
+from runglass.runner.triggers.followers import Followers
+from runglass.runner.triggers.retry_timers import RetryTimers
+from runglass.store import liveness, marks
+from runglass.store.database import Store
+
+Duty = Callable[[int], Awaitable[None]]
+"""Something to do now and then. It is given the time."""
+
+
+class Service:
+    def __init__(self, store: Store, report: Callable[[str], None]) -> None:
+        self._store = store
+        self._report = report
+        self._name = liveness.new_name("runner")
+        self._around = Surroundings(store, Catalog(store.home), load_settings(store.home), report)
+        self._pool = Pool(store, self._name, self._around.settings.concurrency, report=report)
+        self._stopping = asyncio.Event()
+
+    def _duties(self) -> list[tuple[str, float, Duty]]:
+        """Each with its name and the seconds between its turns."""
+        around = self._around
+        return [
+            ("Settings", 1.0, self._reload_settings),
+            ("Pipelines", 0.5, self._reload_pipelines),
+            ("Schedules", 0.25, Schedules(around, times.now()).tick),
+            ("Scheduled retries", 0.5, RetryTimers(around).tick),
+            ("After triggers", 0.25, Followers(around).tick),
+            ("File triggers", 1.0, FileWatches(around).tick),
+            ("Deploy triggers", 1.0, Deploys(around).tick),
+        ]
+
+    async def run(self, listening: socket.socket | None) -> None:
+        """Until SIGINT or SIGTERM, and then until the active runs have ended."""
+        store, home = self._store, self._store.home
+        await store.write(marks.put, "concurrency", self._pool.concurrency)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
+        with liveness.Presence(home, self._name):
+            async with asyncio.TaskGroup() as tasks:
+                # This lock tells others to leave their runs to us, so it goes before the draining.
+                with liveness.Presence(home, liveness.new_name("serve")):
+                    tasks.create_task(self._pool.run())
+                    if listening:
+                        tasks.create_task(self._listen(listening))
+                    duties = [tasks.create_task(self._repeat(*duty)) for duty in self._duties()]
+                    self._announce_pipelines(f"Serving {home.path}")
+                    await self._stopping.wait()
+                for duty in duties:
+                    duty.cancel()
+                self._pool.drain()
+
+    def _on_signal(self) -> None:
+        if self._stopping.is_set():
+            os._exit(0)  # Workers finish the runs that they have by themselves.
+        self._stopping.set()
+        if busy := self._pool.busy:
+            self._report(
+                f"Waiting for {words.count(busy, 'run')}. Ctrl+C again leaves them running."
+            )
+
+    async def _repeat(self, name: str, seconds: float, duty: Duty) -> None:
+        while True:
+            with self._around.isolated(name):
+                await duty(times.now())
+            await asyncio.sleep(seconds)
+
+    async def _listen(self, listening: socket.socket) -> None:
+        from runglass.runner.listener import Listener
+
+        listener = Listener(self._around)
+        host, port = listening.getsockname()[:2]
+        self._report(f"Listening on http://{f'[{host}]' if ':' in host else host}:{port}")
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(listener.serve([listening]))
+            await self._stopping.wait()
+            listener.should_exit = True
+
+    async def _reload_settings(self, _: int) -> None:
+        """A bad edit is reported, and the old settings stay."""
+        settings = load_settings(self._store.home)
+        if settings != self._around.settings:
+            self._around.settings, self._pool.concurrency = settings, settings.concurrency
+            await self._store.write(marks.put, "concurrency", settings.concurrency)
+            self._report("The settings changed")
+
+    async def _reload_pipelines(self, _: int) -> None:
+        if self._around.catalog.refresh():
+            self._announce_pipelines("The pipelines changed")
+
+    def _announce_pipelines(self, lead: str) -> None:
+        catalog = self._around.catalog
+        self._report(f"{lead}: {words.count(len(catalog.definitions), 'pipeline')}")
+        for path, problem in catalog.problems.items():
+            kept = any(definition.path == path for definition in catalog.definitions.values())
+            self._report(f"{problem}{' (its last good version stays in use)' if kept else ''}")

@@ -1,0 +1,82 @@
+"""What all triggers share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from runglass.config.catalog import Catalog
+from runglass.config.expressions import Scope, new_scope
+from runglass.config.pipeline import Definition, TriggerDefinition, templates
+from runglass.config.secrets import required_secrets
+from runglass.config.settings import Settings
+from runglass.engine.failures import StepError
+from runglass.engine.preparation import variables
+from runglass.formats import jsonvalues
+from runglass.model.errors import RunglassError
+from runglass.model.payloads import Payload
+from runglass.model.status import Trigger
+from runglass.runner.launch import Launch
+from runglass.store.database import Store
+
+
+@dataclass(slots=True)
+class Surroundings:
+    store: Store
+    catalog: Catalog
+    settings: Settings
+    report: Callable[[str], None]
+    _said: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def isolated(self, subject: str) -> Iterator[None]:
+        """Keeps one pipeline's mistake from stopping the others, and says it once."""
+        try:
+            yield
+        except (RunglassError, StepError, OSError) as error:
+            if self._said.get(subject) != str(error):
+                self.report(f"{subject}: {error}")
+            self._said[subject] = str(error)
+        else:
+            self._said.pop(subject, None)
+
+    def triggers(self, kind: str) -> Iterator["Armed"]:
+        for definition in list(self.catalog.definitions.values()):
+            for trigger in definition.pipeline.triggers:
+                if getattr(trigger, kind) is not None:
+                    yield Armed(self, definition, trigger)
+
+
+@dataclass(slots=True, frozen=True)
+class Armed:
+    """One trigger of one pipeline."""
+
+    around: Surroundings
+    definition: Definition
+    trigger: TriggerDefinition
+
+    @property
+    def name(self) -> str:
+        return self.definition.pipeline.name
+
+    @property
+    def environment(self) -> str:
+        default = self.around.settings.environment
+        return self.definition.pipeline.environment(self.trigger.environment, default)
+
+    def mark(self, kind: str, *parts: object) -> str:
+        return "/".join(map(str, (kind, self.name, self.environment, *parts)))
+
+    def scope(self) -> Scope:
+        used = list(templates(self.trigger))
+        needs_variables = any("vars" in template.names for template in used)
+        declared = self.definition.pipeline.variables(self.environment) if needs_variables else {}
+        names = {name for template in (*used, *declared.values()) for name in template.secrets}
+        scope = new_scope(secrets=required_secrets(self.around.store.home, self.environment, names))
+        return scope | {"vars": variables(declared, scope)}
+
+    def launch(self, trigger: Trigger, cause: str, input: object = None) -> Launch:
+        """The trigger's own `input` stands in where the event brings none."""
+        if input is None and self.trigger.input:
+            input = self.trigger.input.value(self.scope())
+        payload = None if input is None else Payload(jsonvalues.dumps(input))
+        return Launch(self.definition, self.environment, trigger, cause, payload)

@@ -1,0 +1,78 @@
+"""Schedules. A slot that can't run at its time is recorded as skipped, and never made up."""
+
+from collections import deque
+from itertools import takewhile
+
+from runglass.engine.items import digest
+from runglass.formats import words
+from runglass.model import times
+from runglass.model.schedules import cron_slots
+from runglass.model.status import Trigger
+from runglass.runner.launch import prepare
+from runglass.runner.triggers.base import Armed, Surroundings
+from runglass.store import definitions, marks, queue
+from runglass.store.sql import Sql
+
+MAX_RECORDED_MISSES = 20
+MAX_LATENESS_MS = 5 * times.MINUTE
+
+_PREFIX = "cron"
+_LOOK_BACK_MS = 31 * times.DAY
+
+
+class Schedules:
+    def __init__(self, around: Surroundings, started_at: int) -> None:
+        self._around = around
+        self._started_at = started_at
+        self._next_slots: dict[str, int] = {}
+
+    async def tick(self, now: int) -> None:
+        around, in_use = self._around, set()
+        for armed in around.triggers("cron"):
+            with around.isolated(f"The schedule of {armed.name}"):
+                trigger = armed.trigger
+                given = digest(repr(trigger.input.source))[:8] if trigger.input else ""
+                mark = armed.mark(_PREFIX, trigger.cron, trigger.timezone, given)
+                in_use.add(mark)
+                if now >= self._next_slots.get(mark, 0):
+                    await self._catch_up(armed, mark, now)
+        if in_use != self._next_slots.keys() and not around.catalog.problems:
+            # A schedule that was removed and comes back has missed nothing.
+            await around.store.write(marks.forget_others, f"{_PREFIX}/", in_use)
+            self._next_slots = {m: slot for m, slot in self._next_slots.items() if m in in_use}
+
+    async def _catch_up(self, armed: Armed, mark: str, now: int) -> None:
+        store, trigger = self._around.store, armed.trigger
+        assert trigger.cron is not None
+        seen = await store.read(marks.get, mark)
+        since = max(int(seen or now), now - _LOOK_BACK_MS)
+        passed = takewhile(
+            lambda slot: slot <= now, cron_slots(trigger.cron, trigger.timezone, since)
+        )
+        slots = deque(enumerate(passed), maxlen=MAX_RECORDED_MISSES)
+
+        def record(sql: Sql) -> None:
+            if marks.advance(sql, mark, seen, now) and armed.name not in definitions.paused(sql):
+                for earlier, slot in slots:
+                    unlisted = earlier if slot == slots[0][1] else 0
+                    reason = self._reason_to_skip(sql, armed, slot, now, unlisted)
+                    launch = armed.launch(
+                        Trigger.CRON, reason or f"Due on schedule ({trigger.cron})"
+                    )
+                    launch.time, launch.skipped = slot, bool(reason)
+                    prepare(store.home, launch)(sql)
+
+        if slots or seen is None:
+            await store.commit(record)
+        upcoming = cron_slots(trigger.cron, trigger.timezone, max(now, since))
+        self._next_slots[mark] = next(upcoming, now + times.DAY)
+
+    def _reason_to_skip(
+        self, sql: Sql, armed: Armed, slot: int, now: int, unlisted: int
+    ) -> str | None:
+        if slot < self._started_at or now - slot > MAX_LATENESS_MS:
+            others = f", like {words.count(unlisted, 'earlier slot')}" if unlisted else ""
+            return f"Missed: no runner was up{others}"
+        if active := queue.active_run(sql, armed.name, armed.environment):
+            return f"Run {active} was still active"
+        return None
