@@ -220,6 +220,21 @@ async def test_saving_is_private_and_never_replaces_unasked(store, tmp_path, mon
         assert (path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) == (b"\0\1\2", 0o600)
 
 
+async def test_calls_and_payloads_keep_only_matches(store):
+    def fill(run):
+        for n in range(1500):
+            run.transaction(call(url=f"http://127.0.0.1:9/item/{n}/"), logged=False)
+            run.payload(Payload(b'{"n":%d}' % n))
+
+    async with exploring(store, await add_run(store, fill=fill)) as user:
+        await user.press(*"3&99/", "enter")
+        await user.sees("call 1 of 15")
+        await user.press("G", "escape")
+        await user.sees("call 1,500 of 1,500")
+        await user.press(*"2&:1234", "enter")
+        await user.sees("payload 1 of 1 ", '"n": 1234')
+
+
 async def test_a_submitted_form_shows_as_fields(store):
     headers = [("Content-Type", "application/x-www-form-urlencoded")]
     made = call("POST", headers=headers, body=b"city=S%C3%A3o+Paulo&n=2")

@@ -27,6 +27,7 @@ from runglass.store import liveness, runs
 from runglass.store.database import Store
 from runglass.tui.drawing.ink import Ink
 from runglass.tui.drawing.spans import Line, Span
+from runglass.tui.jobs import Job
 from runglass.tui.screens.page import Page
 from runglass.tui.tabs import TABS
 from runglass.tui.widgets.canvas import Canvas
@@ -53,7 +54,10 @@ class Explorer(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
     AUTO_FOCUS = None
-    BINDINGS = [Binding("ctrl+c,ctrl+q", "quit", tooltip="Quit", show=False, priority=True)]
+    BINDINGS = [
+        Binding("ctrl+c,ctrl+q", "quit", tooltip="Quit at once", show=False, priority=True),
+        Binding("ctrl+z", "suspend_process", show=False),
+    ]
 
     def __init__(
         self, store: Store, run_id: int | None = None, driver_class: type[Driver] | None = None
@@ -64,6 +68,7 @@ class Explorer(App[None], inherit_bindings=False):
         self.copied: Copied | None = None
         self._first_run = run_id
         self._jobs: set[asyncio.Task[None]] = set()
+        self._updating = Job()
         self._theme_problem: RunglassError | None = None
         try:
             self.use_theme(themes.load(store.home, themes.remembered()))
@@ -103,30 +108,40 @@ class Explorer(App[None], inherit_bindings=False):
         self.spawn(self._watch_store())
 
     async def _watch_store(self) -> None:
+        while True:
+            await self.guarded(self._follow_changes())
+            await asyncio.sleep(_HOUSEKEEPING_SECONDS)
+
+    async def _update_page(self, *, reload: bool) -> None:
+        """As a job, so that it can be ended when its screen closes."""
+        while not self.page.ready.is_set():
+            await self.page.ready.wait()
+        self._updating.start(self, self.page.reload() if reload else self.page.tick())
+        await self._updating.wait()
+
+    async def _follow_changes(self) -> None:
         kept_house = ticked = 0.0
         async with aclosing(self.store.changes(_HEARTBEAT_SECONDS)) as changes:
             async for changed in changes:
                 began = time.monotonic()
                 if changed:
-                    await self.guarded(self.page.reload())
+                    await self._update_page(reload=True)
                 # However fast a job writes, most of the time is left for keys.
                 rest = max(_FRAME_SECONDS, 3 * (time.monotonic() - began))
                 if began - ticked >= _HEARTBEAT_SECONDS:
                     ticked = began
-                    await self.guarded(self.page.tick())
+                    await self._update_page(reload=False)
                     if changed or began - kept_house >= _HOUSEKEEPING_SECONDS:
                         kept_house = began
                         await self.guarded(self._keep_house())
                 if changed:
-                    self.page.redraw()
                     await asyncio.sleep(min(rest, _HEARTBEAT_SECONDS))
 
     async def _keep_house(self) -> None:
         await liveness.fail_lost_runs(self.store)
         if (state := await runner_state(self.store)) != self.runner:
             self.runner = state
-            await self.page.reload()
-            self.page.redraw()
+            await self._update_page(reload=True)
 
     async def on_event(self, event: events.Event) -> None:
         """Finish each key before the next, so that keys typed ahead meet the right screen."""
@@ -231,8 +246,15 @@ class Explorer(App[None], inherit_bindings=False):
             self._driver.write(sequence)
 
     async def action_tab(self, name: str) -> None:
-        await self.switch_mode(name)
-        await self.page.enter()
+        with self.batch_update():
+            await self.switch_mode(name)
+            await self._enter(self.page)
+
+    async def _enter(self, page: Page) -> None:
+        try:
+            await page.enter()
+        finally:
+            page.ready.set()
 
     @contextmanager
     def batch_update(self) -> Generator[None]:
@@ -248,7 +270,7 @@ class Explorer(App[None], inherit_bindings=False):
         """Show a screen above this one, which is kept as it is for the way back."""
         with self.batch_update():
             await self.push_screen(page)
-            await page.enter()
+            await self._enter(page)
 
     async def action_open_run(self, run_id: int) -> None:
         from runglass.tui.screens.run.screen import RunScreen
@@ -257,5 +279,6 @@ class Explorer(App[None], inherit_bindings=False):
 
     async def action_back(self) -> None:
         if len(self.screen_stack) > 1:
+            self._updating.cancel()
             await self.pop_screen()
             await self.page.reload()

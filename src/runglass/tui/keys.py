@@ -50,17 +50,17 @@ def _rank(key: Key) -> int:
 
 
 def footer(screen: Screen[Any], width: int) -> Line:
-    """As many keys as fit. The way out and the help always do."""
+    """As many keys as fit. The way out, the menu of all the rest and the help always do."""
     left: Line = []
     hints = [
         (key.action, hint(key.spellings[0], key.label, f"app.press({key.names[0]!r})"))
         for key in sorted(active(screen), key=_rank)
         if key.label
     ]
-    always = ("escape", "leave", "help", "dismiss") + ("palette",) * (width >= 100)
+    always = ("leave", "dismiss", "palette", "help")
     right = joined([line for action, line in hints if action in always], "  ")
     for action, line in hints:
         longer = joined([left, line], "  ")
-        if action not in (*always, "palette") and width_of(longer + right) + 2 <= width:
+        if action not in always and width_of(longer + right) + 2 <= width:
             left = longer
     return spread(left, right, width)

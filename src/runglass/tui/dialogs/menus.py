@@ -12,7 +12,7 @@ from runglass.tui.screens.page import Page
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
-_MOVES = ("step(", "page(", "pan(", "app.focus_", "palette", "escape")
+_MOVES = ("step(", "page(", "pan(", "app.focus_", "palette")
 
 
 async def palette(page: Page) -> None:

@@ -76,12 +76,16 @@ class HistoryScreen(TabPage, RunPage):
         else:
             self.set_focus(self.runs)
             await self._filter(Filter())
+            await self._learn_names()
 
     async def reload(self) -> None:
+        await self._learn_names()
+        await self.runs.reload()
+
+    async def _learn_names(self) -> None:
         if (seen := await self.app.store.read(history.fingerprint)) != self._seen:
             self._seen, self._scores = seen, {}
             self.filter_bar.known = await self.app.store.read(history.known_values)
-        await self.runs.reload()
 
     async def tick(self) -> None:
         await self.runs.tick()

@@ -1,5 +1,6 @@
 """What every full screen has: a footer, notices, help, and the keys that work everywhere."""
 
+import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,7 +33,7 @@ class Page(Screen[None], inherit_bindings=False):
         Binding("V", "view_copy", tooltip="Show the last copy as plain text", show=False),
         Binding("W", "save_copy", tooltip="Write the last copy to a file", show=False),
         Binding("T", "theme", tooltip="Choose a theme", show=False),
-        Binding("colon,ctrl+p", "palette", "commands", tooltip="Find a command"),
+        Binding("colon,ctrl+p", "palette", "menu", tooltip="Find a command"),
         Binding("question_mark", "help", "help", tooltip="Help"),
     ]
     GLOSSARY: list[tuple[str, str]] = []
@@ -42,6 +43,7 @@ class Page(Screen[None], inherit_bindings=False):
 
     def __init__(self) -> None:
         super().__init__()
+        self.ready = asyncio.Event()
         self._notice: list[Line] = []
         self._notice_timer: Timer | None = None
         self._notice_bar = Bar(self._draw_notice, ground="on-selection", id="notice")

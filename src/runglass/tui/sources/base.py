@@ -1,6 +1,8 @@
 """Sources of items for a list. Only the items near the view are held."""
 
+from array import array
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import groupby
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -81,3 +83,29 @@ class Paged(Source[T]):
             for number in range(start // PAGE_ITEMS, -(-stop // PAGE_ITEMS))
             if len(self._pages.get(number, ())) < min(PAGE_ITEMS, stop - number * PAGE_ITEMS)
         ]
+
+
+class Kept(Paged[T]):
+    """The items of another source that pass a test, as far as `scan_on` has looked."""
+
+    def __init__(self, whole: Paged[T], test: Callable[[T], bool]) -> None:
+        super().__init__(self._pick)
+        self.whole = whole
+        self.indexes = array("q")
+        self.scanned = 0
+        self._test = test
+
+    async def scan_on(self) -> None:
+        start = self.scanned
+        stop = min(self.whole.count, start + _SEARCH_ITEMS)
+        items = await self.whole.read(start, stop - start)
+        self.indexes.extend(n for n, item in enumerate(items, start) if self._test(item))
+        self.scanned, self.count = stop, len(self.indexes)
+
+    async def _pick(self, start: int, limit: int) -> Sequence[T]:
+        items: list[T] = []
+        for _, near in groupby(self.indexes[start : start + limit], lambda n: n // PAGE_ITEMS):
+            wanted = list(near)
+            page = await self.whole.read(wanted[0], wanted[-1] - wanted[0] + 1)
+            items += [page[n - wanted[0]] for n in wanted if n - wanted[0] < len(page)]
+        return items

@@ -58,7 +58,7 @@ class ContentView(Rows[Item]):
         self.content, self._head, self._headers = content, head, headers
         self.rendition = render(content, self.mode) if content else None
         await self._restack(0)
-        if self.screen.focused is self:
+        if self.app.focused is self:
             await self.complete()
 
     async def complete(self) -> None:

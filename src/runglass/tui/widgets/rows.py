@@ -178,7 +178,7 @@ class Rows(Canvas, Generic[T], can_focus=True):
         return mark or Span("▌", "faint"), line, ""
 
     def shows_cursor(self) -> bool:
-        return self.screen.focused is self
+        return self.app.focused is self
 
     def _block(self, index: int) -> Block | None:
         if (item := self.source.get(index)) is None:

@@ -11,7 +11,9 @@ from runglass.formats import words
 from runglass.formats.media import Shape
 from runglass.model.errors import InputError
 from runglass.tui.drawing.spans import Line, Span, joined, spread
+from runglass.tui.jobs import Job
 from runglass.tui.screens.run.pane import Pane
+from runglass.tui.sources.base import Kept, Paged
 from runglass.tui.sources.content import Mode
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.content_view import ContentView
@@ -38,6 +40,7 @@ class Browser(Pane):
         Binding("s", "save", "save", tooltip="Save the body or payload to a file"),
         Binding("J", "switch('schema')", "schema", tooltip="Create a JSON Schema from it"),
         Binding("Y", "copy_line", tooltip="Copy the line under the cursor", show=False),
+        Binding("ampersand", "screen.ask('keep')", "filter", tooltip="List only what matches"),
         Binding("t", "screen.choose_step", "step", tooltip="Choose a step"),
     ]
     FIRST_MODE = Mode.PRETTY
@@ -51,6 +54,9 @@ class Browser(Pane):
         self._presented: object = None
         self._presenting = asyncio.Lock()
         self._inside = False
+        self._whole: Paged[Any] | None = None
+        self._kept_by = ""
+        self._filtering = Job()
         yield Bar(self.remarks)
         with Container():
             yield self.rows
@@ -82,6 +88,39 @@ class Browser(Pane):
     def wrappable(self) -> ContentView:
         return self.viewer
 
+    async def list_anew(self, whole: Paged[Any], cursor: int) -> None:
+        self._filtering.cancel()
+        self._whole, self._kept_by, rows = whole, self.kept, self.rows
+        if text := self.kept.lower():
+            await rows.show(Kept(whole, lambda item: text in rows.text(item).lower()))
+            await self.list_up_to(whole.count)
+        else:
+            await rows.show(whole, cursor)
+
+    async def list_up_to(self, count: int) -> None:
+        """The same list, which may have grown or been given another filter."""
+        source, whole = self.rows.source, self._whole
+        assert whole
+        whole.count = count
+        if self.kept != self._kept_by:
+            place = self.rows.cursor
+            if isinstance(source, Kept):
+                place = source.indexes[place] if source.count else 0
+            await self.list_anew(whole, place)
+        elif isinstance(source, Kept) and not self._filtering.busy:
+            await self._filtering.run(self.app, self._scan(source))
+        else:
+            await self.rows.settle()
+
+    async def _scan(self, kept: Kept[Any]) -> None:
+        while kept.scanned < kept.whole.count:
+            await kept.scan_on()
+            await self.rows.settle()
+
+    def say_if_empty(self, said: str) -> None:
+        said = "Nothing matches. Esc clears the filter." if self.kept else said
+        self.rows.empty = [[Span(said, "muted")]] if said else []
+
     async def follow_cursor(self) -> None:
         self.arrange_parts()
         async with self._presenting:
@@ -106,7 +145,7 @@ class Browser(Pane):
     async def close_view(self) -> bool:
         if self.viewer.mode is Mode.SCHEMA:
             await self.viewer.use_mode(self.FIRST_MODE)
-        elif self.screen.focused is self.viewer:
+        elif self.app.focused is self.viewer:
             self.go_outside()
             self.screen.set_focus(self.rows)
         else:
@@ -115,6 +154,7 @@ class Browser(Pane):
 
     def stop(self) -> None:
         self.viewer.job.cancel()
+        self._filtering.cancel()
 
     def arrange_parts(self) -> None:
         (width, height), count = self.app.size, self.rows.source.count
@@ -134,16 +174,16 @@ class Browser(Pane):
         self.arrange_parts()
 
     def on_descendant_focus(self) -> None:
-        if self.screen.focused is self.viewer:
+        if self.app.focused is self.viewer:
             self.app.perform("complete", self)
 
     def progress(self) -> Line:
         viewer = self.viewer
-        if viewer.job.busy:
+        if viewer.job.busy or self._filtering.busy:
             return [Span("working…", "running")]
         if viewer.content and viewer.content.partial:
             return [Span(f"the start of {words.size(viewer.content.size)}", "muted")]
-        if self.screen.focused is viewer and viewer.source.count:
+        if self.app.focused is viewer and viewer.source.count:
             return [Span(f"line {viewer.cursor + 1:,} of {viewer.source.count:,}", "muted")]
         return []
 
@@ -156,7 +196,8 @@ class Browser(Pane):
                 look = "accent bold underline" if mode is rendition.mode else "muted"
                 if width >= 60 or mode is rendition.mode:
                     modes.append([Span(name, look, f"screen.in_pane('use_mode', {str(mode)!r})")])
-        return [spread(self.viewer_title(), joined(modes), width)]
+        back = [Span("‹ list  ", "accent", "screen.escape")] if self.has_class("-opened") else []
+        return [spread(back + self.viewer_title(), joined(modes), width)]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return self.viewer.content is not None if action in ("save", "switch") else True
@@ -183,7 +224,7 @@ class Browser(Pane):
         await dragged.action_copy()
 
     async def action_copy_line(self) -> None:
-        await Rows.copy_current(self.viewer if self.screen.focused is self.viewer else self.rows)
+        await Rows.copy_current(self.viewer if self.app.focused is self.viewer else self.rows)
 
     async def action_save(self) -> None:
         await self.viewer.save()

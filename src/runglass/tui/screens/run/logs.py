@@ -1,7 +1,6 @@
 """The Logs tab."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import partial
 
 from rich.style import Style
@@ -110,6 +109,7 @@ class LogsPane(Pane):
         self.rows = LogList(self.open_run, self._open, self.owner.redraw_status)
         self.rows.source = Log(self.app.store, self.open_run.run.id, LogQuery())
         self._filtering = Job()
+        self._level = Level.DEBUG
         self._wanted_line: int | None = None
         self._drawn_with = (0, 0)
         yield self.rows
@@ -120,7 +120,7 @@ class LogsPane(Pane):
 
     @property
     def query_in_force(self) -> LogQuery:
-        return self.rows.source.query
+        return LogQuery(self.kept, level=self._level)
 
     @property
     def _stop(self) -> int:
@@ -128,20 +128,20 @@ class LogsPane(Pane):
         return self.open_run.run.log_lines if last is None else last + 1
 
     async def reload(self) -> None:
+        if self.rows.source.query != self.query_in_force:
+            # The cursor stays on its line, or goes to the next that is kept.
+            self._filtering.cancel()
+            self._wanted_line = self.rows.current[0] if self.rows.current else None
+            self.rows.source = Log(self.app.store, self.open_run.run.id, self.query_in_force)
+            self.rows.view.forget()
         if not self._filtering.busy and self.rows.source.is_behind(self._stop):
             await self._filtering.run(self.app, self._scan(self.rows.source))
         else:
             await self._catch_up()
 
-    async def keep(self, query: LogQuery) -> None:
-        """The cursor stays on its line, or goes to the next that is kept."""
-        if query != self.query_in_force:
-            self._filtering.cancel()
-            self._wanted_line = self.rows.current[0] if self.rows.current else None
-            self.rows.source = Log(self.app.store, self.open_run.run.id, query)
-            self.rows.view.forget()
-            self.rows.needle = query.text
-        await self.reload()
+    def clear_filter(self) -> None:
+        super().clear_filter()
+        self._level = Level.DEBUG
 
     async def go_to_line(self, line: int) -> None:
         await self.rows.go(self.rows.source.place_of(line))
@@ -210,8 +210,8 @@ class LogsPane(Pane):
         await self.reload()
 
     async def action_level(self) -> None:
-        query = self.query_in_force
-        await self.keep(replace(query, level=_NEXT_LEVEL[query.level]))
+        self._level = _NEXT_LEVEL[self._level]
+        await self.reload()
 
     async def action_error(self, backwards: bool) -> None:
         await self.owner.seeking.run(self.app, self._go_to_error(backwards))

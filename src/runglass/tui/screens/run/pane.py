@@ -50,6 +50,8 @@ class Pane(Vertical):
 
     def __init__(self, owner: "RunScreen") -> None:
         super().__init__()
+        self.kept = ""
+        """Only items that hold this text are listed."""
         self.owner = owner
         self.open_run = owner.open_run
 
@@ -64,6 +66,15 @@ class Pane(Vertical):
     async def reload(self) -> None:
         """The run, or what is chosen in it, may have changed."""
         raise NotImplementedError
+
+    async def keep(self, text: str) -> None:
+        self.kept = self.rows.needle = text
+        await self.reload()
+
+    def clear_filter(self) -> None:
+        """It takes effect at the next `reload`."""
+        if self.kept:
+            self.kept = self.rows.needle = ""
 
     async def count(self) -> int | None:
         """The number beside the tab's name."""

@@ -80,11 +80,10 @@ class PayloadsPane(Browser):
     async def reload(self) -> None:
         count, step, rows = await self.count(), self.open_run.step, self.rows
         none = "No payloads yet." if self.open_run.run.active else "This run has no payloads."
-        rows.empty = [[Span(none, "muted")]] if step is None else []
+        self.say_if_empty(none if step is None else "")
         before, self._listed = self._listed, (step, self._inputs)
         if before == self._listed:
-            rows.source.count = count
-            await rows.settle()
+            await self.list_up_to(count)
             return
         cursor = 0
         if before and before[0] == step:
@@ -92,7 +91,7 @@ class PayloadsPane(Browser):
         else:
             self.go_outside()
         fetch = partial(self._fetch, step, self._source_step, self._inputs)
-        await rows.show(Paged(fetch, count), cursor)
+        await self.list_anew(Paged(fetch, count), cursor)
 
     async def _fetch(
         self, step: int | None, source: int | None, inputs: int, start: int, limit: int

@@ -1,7 +1,7 @@
 """An open run, finished or live."""
 
+import asyncio
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from textual.binding import Binding
@@ -15,7 +15,6 @@ from runglass.model.logs import LogLine
 from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE, Level, Status
 from runglass.store import runs
-from runglass.store.logs import LogQuery
 from runglass.tui.drawing.spans import Line, Span, joined, spread, width_of
 from runglass.tui.jobs import Job
 from runglass.tui.screens.run.heading import news_line, title_line
@@ -70,6 +69,7 @@ class RunScreen(RunPage):
         self._counts: dict[Pane, int | None] = {}
         self._came_from: Pane | None = None
         self._waiting = ""
+        self._reloading = asyncio.Lock()
 
     @property
     def logs(self) -> LogsPane:
@@ -114,8 +114,9 @@ class RunScreen(RunPage):
         run = self.open_run.run
         pending = run.status is Status.PENDING
         self._waiting = await waiting_for(self.app.store, run) if pending else ""
-        self._counts = {pane: await pane.count() for pane in self.panes}
-        await self.pane.reload()
+        async with self._reloading:
+            self._counts = {pane: await pane.count() for pane in self.panes}
+            await self.pane.reload()
 
     async def _show(self, pane: Pane, came_from: Pane | None = None) -> None:
         self.seeking.cancel()
@@ -156,7 +157,9 @@ class RunScreen(RunPage):
 
     async def action_open_step(self, number: int) -> None:
         self.open_run.step = number
-        await self._show(self.query_one(PayloadsPane), self.pane)
+        pane = self.query_one(PayloadsPane)
+        pane.clear_filter()
+        await self._show(pane, self.pane)
 
     async def action_open_call(self, n: int) -> None:
         self.open_run.step = None
@@ -164,6 +167,7 @@ class RunScreen(RunPage):
 
     async def _open_call(self, n: int) -> None:
         pane = self.query_one(TransactionsPane)
+        pane.clear_filter()
         with self.app.batch_update():
             await self._show(pane, self.pane)
             await pane.go_to_call(n)
@@ -213,7 +217,7 @@ class RunScreen(RunPage):
         self._stop_asking()
         self.set_focus(rows)
         if self._question == "keep":
-            await self.logs.keep(replace(self.logs.query_in_force, text=text))
+            await self.pane.keep(text)
             return
         rows.needle = text
         await rows.repaint()
@@ -233,7 +237,8 @@ class RunScreen(RunPage):
 
     async def action_clear_filters(self) -> None:
         self.open_run.step = self.open_run.last_line = None
-        await self.logs.keep(LogQuery())
+        for pane in self.panes:
+            pane.clear_filter()
         await self._show(self.pane)
 
     async def action_escape(self) -> None:
@@ -243,7 +248,7 @@ class RunScreen(RunPage):
             self.set_focus(rows)
         elif self.seeking.busy:
             self.seeking.cancel()
-        elif rows.drag or (rows.needle and rows.needle != self.logs.query_in_force.text):
+        elif rows.drag or (rows.needle and rows.needle != self.pane.kept):
             rows.drag, rows.needle = None, ""
             await rows.repaint()
         elif await self.pane.close_view():
@@ -277,8 +282,8 @@ class RunScreen(RunPage):
             in_force.append(f"up to line {open_run.last_line + 1:,}")
         if query.level is not Level.DEBUG:
             in_force.append(f"{query.level.word}s" + " and errors" * (query.level < Level.ERROR))
-        if query.text:
-            in_force.append(f"“{query.text}”")
+        if self.pane.kept:
+            in_force.append(f"“{self.pane.kept}”")
         return in_force
 
     def _draw_tabs(self, width: int) -> list[Line]:

@@ -62,17 +62,16 @@ class TransactionsPane(Browser):
         who = "This run" if not step else self.open_run.step_name(step)
         who = "Outside its steps, this run" if step == 0 and run.transactions else who
         said = f"{who} has made no calls yet." if run.active else f"{who} has no recorded calls."
-        self.rows.empty = [[Span(said, "muted")]]
+        self.say_if_empty(said)
         if self._listed == (step,):
-            self.rows.source.count = count
-            await self.rows.settle()
+            await self.list_up_to(count)
             return
         # Stay on the same call if it is still listed, and otherwise start on the one that failed.
         n = self.chosen_call() if step is None else None
         n = n or await self._first_failure()
         self._listed = (step,)
         self.go_outside()
-        await self.rows.show(Paged(partial(self._fetch, step), count), await self._place(n or 0))
+        await self.list_anew(Paged(partial(self._fetch, step), count), await self._place(n or 0))
 
     async def _first_failure(self) -> int | None:
         run, step = self.open_run.run, self.open_run.step
@@ -89,6 +88,8 @@ class TransactionsPane(Browser):
         return await self.app.store.read(transactions.count, run.id, step, n)
 
     async def go_to_call(self, n: int) -> None:
+        if self.kept:
+            await self.keep("")
         await self.rows.go(await self._place(n))
 
     def chosen_call(self) -> int | None:
