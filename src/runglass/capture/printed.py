@@ -73,10 +73,10 @@ class Printed:
         recording, read = self._receiver.recording, self._reader.read
         now = recording.clock()
         lines = [read(text, now) for text in texts]
-        for line in lines:
-            text = line.message
-            if text[:1] == "+" or "curl " in text or "Command '" in text:
-                line.message = mask_echoed(text)
+        if _may_echo_a_command("\n".join(texts)):
+            for line in lines:
+                if _may_echo_a_command(line.message):
+                    line.message = mask_echoed(line.message)
         if step := self._receiver.printing_step:
             for line in lines:
                 line.step = step
@@ -88,3 +88,7 @@ class Printed:
 
     def _note(self, message: str) -> None:
         self._receiver.recording.log(Level.INFO, message, self._receiver.printing_step)
+
+
+def _may_echo_a_command(text: str) -> bool:
+    return "+ " in text or "curl " in text or "Command '" in text

@@ -41,6 +41,11 @@ def from_stamp(stamp: re.Match[str], now: int, live: bool) -> int | None:
     A `live` line was written at about `now`, which supplies its zone and its milliseconds.
     """
     second, fraction, zone = stamp.group("second", "fraction", "zone")
+    return _moment(second, fraction, zone, now, live)
+
+
+@lru_cache(maxsize=16)
+def _moment(second: str, fraction: str | None, zone: str, now: int, live: bool) -> int | None:
     whole = _whole_second(second, zone, now // times.DAY)
     if whole is None:
         return None

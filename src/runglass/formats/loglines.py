@@ -67,8 +67,9 @@ class LineReader:
             return LogLine(self._head_time or now, self._head.level, text, continued=True)
         time, level, message = log_layouts.parse(bare, now, self._live)
         self._inside = None
-        if ("rror" in bare or "xception" in bare or "panic" in bare or "ile " in bare) or (
-            bare.endswith(_TRACEBACK)
+        if bare.endswith(_TRACEBACK) or (
+            level is not _INFO
+            and ("rror" in bare or "xception" in bare or "panic" in bare or "File " in bare)
         ):
             level = self._begin_trace(message, level)
         if level is _ERROR and self._count - self._thrown_at >= _NEARBY_LINES:
