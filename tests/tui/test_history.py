@@ -121,8 +121,8 @@ async def test_the_filter_narrows_completes_explains_and_clears(store):
         await user.click("env all")
         await user.click("staging   ")
         await user.sees("env:staging", "1 of 3")
-        await user.press("t", *"fail", "enter")
-        await user.sees("No run matches")
+        await user.press("t", *"ed", "down", "down", "up", "enter")
+        await user.sees("status:failed", "No run matches")
         await user.press("escape")
         await user.sees("backup")
 

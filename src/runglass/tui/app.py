@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 _HEARTBEAT_SECONDS = 1.0
 _HOUSEKEEPING_SECONDS = 3.0
 _FRAME_SECONDS = 1 / 60
+_FLOOD_SECONDS = 0.15
 _MARKS = {"warning": Span("! ", "warning bold"), "error": Span("✗ ", "error bold")}
 
 
@@ -120,14 +121,17 @@ class Explorer(App[None], inherit_bindings=False):
         await self._updating.wait()
 
     async def _follow_changes(self) -> None:
-        kept_house = ticked = 0.0
+        kept_house = ticked = rested = pace = 0.0
         async with aclosing(self.store.changes(_HEARTBEAT_SECONDS)) as changes:
             async for changed in changes:
                 began = time.monotonic()
                 if changed:
                     await self._update_page(reload=True)
                 # However fast a job writes, most of the time is left for keys.
-                rest = max(_FRAME_SECONDS, 3 * (time.monotonic() - began))
+                # In a flood, fewer frames spare a slow link. A lone line shows at once.
+                flood = began - rested < _FRAME_SECONDS
+                pace = min(_FLOOD_SECONDS, pace * 1.5) if flood else _FRAME_SECONDS
+                rest = max(pace, 3 * (time.monotonic() - began))
                 if began - ticked >= _HEARTBEAT_SECONDS:
                     ticked = began
                     await self._update_page(reload=False)
@@ -136,6 +140,7 @@ class Explorer(App[None], inherit_bindings=False):
                         await self.guarded(self._keep_house())
                 if changed:
                     await asyncio.sleep(min(rest, _HEARTBEAT_SECONDS))
+                    rested = time.monotonic()
 
     async def _keep_house(self) -> None:
         await liveness.fail_lost_runs(self.store)

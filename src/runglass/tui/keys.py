@@ -9,6 +9,7 @@ from typing import Any
 from textual.dom import DOMNode
 from textual.keys import format_key
 from textual.screen import Screen
+from textual.widgets import Input
 
 from runglass.tui.drawing.spans import Line, hint, joined, spread, width_of
 
@@ -37,9 +38,11 @@ class Key:
 def active(screen: Screen[Any]) -> list[Key]:
     """Those of the focused pane come first."""
     keys: dict[tuple[DOMNode, str], Key] = {}
+    typing = isinstance(screen.focused, Input)
     for name, (node, binding, _, sentence) in screen.active_bindings.items():
         label = binding.description if binding.show else ""
-        if label or sentence:
+        is_text = typing and (spelled := format_key(name)).isascii() and len(spelled) == 1
+        if (label or sentence) and not is_text:
             key = Key([], label, sentence, binding.action, node)
             keys.setdefault((node, binding.action), key).names.append(name)
     return sorted(keys.values(), key=lambda key: key.action.startswith(_EVERYWHERE))

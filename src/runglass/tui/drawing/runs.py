@@ -47,7 +47,8 @@ def run_time(run: Run) -> str:
 def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
     """One row, and a second for the reason where the terminal is too narrow for it."""
     look = status_look(run.status)
-    room = width - _BEFORE_ID - columns.id - _DURATION - 2
+    took = f" {run_time(run):>{_DURATION}}" if width >= 48 else ""
+    room = width - _BEFORE_ID - columns.id - len(took) - 1
     gap = 2 if width >= 110 else 1
     extras: Line = []
     for text, size in (
@@ -68,7 +69,7 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
         name.part(0, own),
         group,
         *extras,
-        Span(f" {run_time(run):>{_DURATION}}", "muted"),
+        Span(took, "muted"),
     ]
     reason = [Span(run.error, look, tip=run.error)] if run.error else []
     news = joined(retry_news(run))

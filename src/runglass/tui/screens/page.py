@@ -92,7 +92,7 @@ class Page(Screen[None], inherit_bindings=False):
     def _draw_notice(self, width: int) -> list[Line]:
         rows = [row for line in self._notice for row in wrapped(line, width, 2)]
         most = max(2, self.app.size.height // 2)
-        return rows if len(rows) <= most else [*rows[: most - 1], rows[-1]]
+        return rows if len(rows) <= most else [*rows[: most - 1], self._notice[-1]]
 
     def home_label(self, width: int) -> Line:
         path = str(self.app.store.home.path)

@@ -99,7 +99,8 @@ class ContentView(Rows[Item]):
             head.append(_section(f"{'▾' if shown else '▸'} Headers", str(count)))
             head += self._headers if shown else ()
             if content := self.content:
-                about = (words.size(content.size), media.essence(content.media_type))
+                size = words.size(content.size) if content.size else ""
+                about = (size, media.essence(content.media_type))
                 head.append(_section("  Body", " · ".join(filter(None, about))))
         if self.rendition and self.rendition.remark:
             head.append([Span(f"! {self.rendition.remark}", "warning")])

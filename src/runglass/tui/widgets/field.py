@@ -33,6 +33,10 @@ class Field(Input):
     def validate_value(self, value: str) -> str:
         return plain(value[:_MAX_CHARACTERS])
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        # Up, down and the page keys belong to the list that the field narrows.
+        return not action.startswith(("scroll_", "page_"))
+
     def put(self, value: str) -> None:
         self.value = value
         self.cursor_position = len(self.value)

@@ -27,7 +27,7 @@ class FilterBar(Vertical):
     FilterBar #prompt { width: 3; }
     """
     BINDINGS = [
-        Binding("down", "finish", "to the list", tooltip="Keep the filter and go to the list"),
+        Binding("enter,down", "finish", "to the list", priority=True),
         Binding("tab", "complete(0)", "complete", tooltip="Complete the last word"),
         Binding("escape", "finish", show=False),
     ]
@@ -131,7 +131,7 @@ class FilterBar(Vertical):
         completions = self._completions() if typing else []
         if self._problem and not completions:
             return [[Span(f"  ✗ {self._problem}", "error")]]
-        stem = self.field.value.rfind(" ") + 1
+        stem = max(map(self.field.value.rfind, " :=,")) + 1
         offers = [
             [Span(text[stem:], "muted" if number else "accent", f"screen.complete({number})")]
             for number, text in enumerate(completions)

@@ -89,6 +89,11 @@ class RunList(MarkedRows[Run]):
     def navigated(self) -> None:
         self._untouched = False
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action in ("failure", "day"):
+            return self.source.count > 0
+        return super().check_action(action, parameters)
+
     async def action_failure(self, newer: bool) -> None:
         """The first press finds the latest failure, even if the cursor starts on it."""
         here = self.current.position if self.current and not self._untouched else None

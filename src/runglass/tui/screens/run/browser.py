@@ -200,7 +200,8 @@ class Browser(Pane):
         return [spread(back + self.viewer_title(), joined(modes), width)]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return self.viewer.content is not None if action in ("save", "switch") else True
+        content = self.viewer.content
+        return bool(content and content.data) if action in ("save", "switch") else True
 
     async def action_complete(self) -> None:
         await self.viewer.complete()
