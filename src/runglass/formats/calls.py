@@ -1,7 +1,7 @@
 """A transaction in one line."""
 
 from runglass.formats import words
-from runglass.model.transactions import Transaction
+from runglass.model.transactions import Transaction, header
 
 
 def outcome(call: Transaction) -> str:
@@ -21,3 +21,12 @@ def log_message(call: Transaction) -> str:
     if call.duration_ms is not None:
         message += f" in {words.duration(call.duration_ms)}"
     return message if call.attempt == 1 else f"{message} (attempt {call.attempt})"
+
+
+def remote_words(call: Transaction) -> str | None:
+    """What the other system said about a call that it refused."""
+    from runglass.formats.remote_errors import remote_message
+
+    if not (call.failed and call.response):
+        return None
+    return remote_message(call.response.body.data, header(call.response.headers, "content-type"))

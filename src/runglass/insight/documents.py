@@ -3,8 +3,10 @@
 from typing import Any
 
 from runglass.model import times
+from runglass.model.comparison import Comparison
 from runglass.model.logs import LogLine
 from runglass.model.payloads import Payload
+from runglass.model.problems import Problem
 from runglass.model.runs import Run, Step
 from runglass.model.summary import Summary
 from runglass.model.transactions import TransactionRow
@@ -98,6 +100,44 @@ def of_line(line: LogLine, names: StepNames) -> Document:
         "step": names.get(line.step),
         "message": line.message,
         "call": line.call,
+    }
+
+
+def of_problem(problem: Problem) -> Document:
+    return {
+        "id": problem.id,
+        "cause": problem.cause,
+        "runs": problem.runs,
+        "first_seen": moment(problem.first_seen),
+        "last_seen": moment(problem.last_seen),
+        "unresolved": problem.unresolved,
+        "recovered": problem.recovered,
+        "state": problem.state,
+        "category": problem.category,
+        "remote": problem.remote,
+        "pipelines": problem.pipelines,
+        "last_run": problem.last_run,
+        "trend": problem.trend,
+        "trend_since": moment(problem.trend_since),
+        "filter": problem.filter,
+    }
+
+
+def of_comparison(comparison: Comparison) -> Document:
+    return {
+        "run": comparison.run.id,
+        "other": comparison.other and comparison.other.id,
+        "changes": [
+            {"area": change.area, "text": change.text, "weight": change.weight}
+            | {"step": change.step, "call": change.call, "line": change.line}
+            for change in comparison.changes
+        ],
+        "definition": "\n".join(comparison.definition) or None,
+        "steps": [
+            {"other": then and of_step(then), "run": now and of_step(now)}
+            for then, now in comparison.steps
+        ],
+        "notes": comparison.notes,
     }
 
 

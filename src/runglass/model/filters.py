@@ -27,6 +27,8 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "since": (),
     "until": (),
     "id": (),
+    "problem": (),
+    "remote": (),
 }
 """Each key, with its values where they are fixed."""
 
@@ -154,6 +156,8 @@ def _canonical_key(key: str) -> str:
 def _checked(key: str, value: str, allowed: Sequence[str]) -> str:
     if key == "id" and not is_run_id(value):
         raise InputError(f"{value!r} is not a run id")
+    if key == "problem" and not is_run_id(value):
+        raise InputError(f"{value!r} is not a problem's number", "`runglass problems` lists them.")
     if not allowed:
         return value
     for word in (value.lower(), _VALUE_ALIASES.get(value.lower())):

@@ -41,6 +41,7 @@ class Selection:
     statuses: set[str] = field(default_factory=lambda: set(Status))
     conditions: list[str] = field(default_factory=list)
     by_id: bool = False
+    by_cause: bool = False
 
     def tallied(self) -> str:
         """The part of the condition that the tallies can answer."""
@@ -54,7 +55,9 @@ class Selection:
 
     def source(self, index: str | None = None) -> str:
         """`runs … WHERE …`, on the index that finds a page soonest."""
-        if self.labels is not None and len(self.labels) <= _MAX_PROBED_LABELS:
+        if self.by_cause:
+            best = "runs_by_cause"
+        elif self.labels is not None and len(self.labels) <= _MAX_PROBED_LABELS:
             best = "runs_by_label"
         else:
             best = "runs_by_status" if len(self.statuses) < len(Status) else "runs_by_time"
@@ -149,6 +152,8 @@ def select(sql: Sql, wanted: Filter) -> Selection:
         selection.labels = _labels(sql, words, label_terms)
     for term in terms:
         _apply_run_term(selection, term)
+        if term.key in ("problem", "remote"):
+            _apply_cause_term(sql, selection, term)
     if wanted.since is not None:
         selection.conditions.append(f"queued_at >= {wanted.since:d}")
     if wanted.until is not None:
@@ -169,6 +174,18 @@ def _apply_run_term(selection: Selection, term: Term) -> None:
         if not term.negated:
             selection.statuses &= {status for statuses, _ in states for status in statuses}
         selection.conditions.append(f"{negation}({' OR '.join(test for _, test in states)})")
+
+
+def _apply_cause_term(sql: Sql, selection: Selection, term: Term) -> None:
+    if term.key == "problem":
+        causes = list(map(int, term.values))
+    else:
+        query = "SELECT id FROM causes WHERE remote = :host"
+        hosts = (value.lower().encode(errors="replace").decode() for value in term.values)
+        causes = [cause for host in hosts for cause in sql.column(query, host=host)]
+    test = f"cause IS NOT NULL AND cause IN ({number_list(causes or [0])})"
+    selection.by_cause |= not term.negated
+    selection.conditions.append(f"NOT ({test})" if term.negated else test)
 
 
 def _labels(sql: Sql, words: Iterable[str], terms: Iterable[Term]) -> list[int]:

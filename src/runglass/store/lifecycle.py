@@ -6,7 +6,7 @@ from dataclasses import asdict
 from runglass.model.events import RunFinished, RunQueued, RunStarted
 from runglass.model.logs import LogLine
 from runglass.model.schedules import RetrySchedule
-from runglass.model.status import Level, Status
+from runglass.model.status import RETRYABLE, Level, Status
 from runglass.store import ledger, log_chunks
 from runglass.store.runs import PRIORITIES
 from runglass.store.sql import Sql
@@ -107,6 +107,14 @@ def is_publishing(sql: Sql, run_id: int) -> bool:
     )
 
 
+def _cause(sql: Sql, run_id: int, end: RunFinished) -> int | None:
+    if end.status not in RETRYABLE:
+        return None
+    from runglass.store import causes  # Every command imports this module; few end a failure.
+
+    return causes.number(sql, run_id, end)
+
+
 def finish(sql: Sql, run_id: int, end: RunFinished) -> None:
     book, retry_number, schedule, original = sql.rows(
         "SELECT ledger, retry_number, retry_schedule, coalesce(retry_of, rerun_of) FROM runs"
@@ -122,7 +130,7 @@ def finish(sql: Sql, run_id: int, end: RunFinished) -> None:
         "UPDATE runs SET status = :status, finished_at = :time, error = :error,"
         " failure_category = :category, failed_step = :step, failed_call = :call,"
         " cpu_ms = coalesce(cpu_ms + :cpu_ms, :cpu_ms, cpu_ms), exit_code = :exit_code,"
-        " next_retry_at = :next_retry_at, unknown_writes = :unknown,"
+        " next_retry_at = :next_retry_at, unknown_writes = :unknown, cause = :cause,"
         " producer = NULL, supervisor = NULL WHERE id = :id",
         id=run_id,
         status=end.status,
@@ -135,6 +143,7 @@ def finish(sql: Sql, run_id: int, end: RunFinished) -> None:
         exit_code=end.exit_code,
         next_retry_at=next_retry_at,
         unknown=ledger.close_intents(sql, book) if book else 0,
+        cause=_cause(sql, run_id, end),
     )
     log_chunks.compact(sql, run_id)
     sql.execute("INSERT INTO outbox (run_id) VALUES (:id)", id=run_id)

@@ -44,6 +44,9 @@ CREATE TABLE runs (
     next_retry_at INTEGER,
     unknown_writes INTEGER NOT NULL DEFAULT 0,
     resolved_at INTEGER,
+    resolved_by TEXT,
+    resolution TEXT,
+    cause INTEGER,
     ledger TEXT,
     host TEXT,
     log_lines INTEGER NOT NULL DEFAULT 0,
@@ -62,6 +65,23 @@ CREATE INDEX runs_by_status ON runs (status, queued_at, id, label_id);
 CREATE INDEX runs_pending ON runs (priority, id) WHERE status = 'pending';
 CREATE INDEX runs_awaiting_retry ON runs (next_retry_at) WHERE next_retry_at IS NOT NULL;
 CREATE INDEX runs_with_unknown_writes ON runs (ledger) WHERE unknown_writes > 0;
+CREATE INDEX runs_by_cause ON runs (cause, queued_at, id, label_id, status, resolved_at)
+WHERE cause IS NOT NULL;
+
+-- Each distinct reason for which runs have failed. Its id is the number of a problem.
+CREATE TABLE causes (id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, remote TEXT);
+
+-- A language model's latest answer about a run.
+CREATE TABLE explanations (
+    run_id INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    asked_by TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE TRIGGER explanation_delete AFTER DELETE ON runs BEGIN
+    DELETE FROM explanations WHERE run_id = old.id;
+END;
 
 -- Counts that follow the runs, so that "128 of 1,204,331" needs no scan.
 CREATE TABLE tallies (
@@ -222,3 +242,21 @@ CREATE TABLE trace_parts (
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 CREATE INDEX trace_orphans ON trace_parts (run_id, awaited_parent) WHERE awaited_parent IS NOT NULL;
+
+-- The search index. It keeps no text: a search checks what it finds against the stored rows.
+CREATE VIRTUAL TABLE search_words USING fts5(
+    words, content = '', detail = none, columnsize = 0, tokenize = ascii
+);
+CREATE TABLE search_documents (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id INTEGER NOT NULL,
+    source INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
+    UNIQUE (run_id, source, key)
+);
+CREATE TABLE search_waiting (
+    ticket INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id INTEGER NOT NULL UNIQUE
+);
+CREATE INDEX log_chunks_loose ON log_chunks (run_id) WHERE loose = 1;
