@@ -47,7 +47,10 @@ def everything_stored(home):
     found = []
     with closing(sqlite3.connect(home.database)) as connection:
         connection.text_factory = bytes
-        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        # A virtual table has no page of its own: what it holds is in plain tables.
+        tables = connection.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+        )
         for (table,) in tables.fetchall():
             for row in connection.execute(f'SELECT * FROM "{table.decode()}"'):
                 for value in row:

@@ -46,3 +46,16 @@ def read(sql: Sql, run_id: int, owner: Owner, n: int, limit: int | None = None) 
         parts=2**31 - 1 if limit is None else -(-limit // PART_BYTES),
     )
     return b"".join(map(decompress, parts))[:limit]
+
+
+def part(sql: Sql, run_id: int, owner: Owner, n: int, number: int) -> bytes:
+    """One part, counting from 0. Empty if it has expired."""
+    data = sql.value(
+        "SELECT data FROM body_parts"
+        " WHERE run_id = :run AND owner = :owner AND n = :n AND part = :part",
+        run=run_id,
+        owner=owner,
+        n=n,
+        part=number,
+    )
+    return decompress(data) if data else b""

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from runglass.model.events import RunQueued
 from runglass.model.runs import Run
-from runglass.store import imports, lifecycle, runs, writer
+from runglass.store import imports, lifecycle, runs, search_index, writer
 from runglass.store.sql import Sql
 
 
@@ -103,7 +103,8 @@ def _grow(sql: Sql, growth: Growth) -> int:
 
 def _reopen(sql: Sql, uuid: str, queued: RunQueued) -> None:
     """A span that came late may be the one that names the run, or that started it."""
-    former = sql.value("SELECT label_id FROM runs WHERE uuid = :uuid", uuid=uuid)
+    run_id, former = sql.rows("SELECT id, label_id FROM runs WHERE uuid = :uuid", uuid=uuid)[0]
+    search_index.forget_runs(sql, [run_id])
     sql.execute(
         "UPDATE runs SET sequence = 0, label_id = :label, queued_at = :time, started_at = :time"
         " WHERE uuid = :uuid",

@@ -1,0 +1,1 @@
+"""The MCP server: the history, read-only, for an assistant."""
