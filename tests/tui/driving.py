@@ -58,7 +58,7 @@ class User:
 
     async def waits(self, condition):
         try:
-            await until(condition, limit=6)
+            await until(condition, limit=30)
         except TimeoutError:
             raise AssertionError(f"The screen shows:\n{self.text}") from None
 

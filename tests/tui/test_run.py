@@ -235,6 +235,25 @@ async def test_calls_and_payloads_keep_only_matches(store):
         await user.sees("payload 1 of 1 ", '"n": 1234')
 
 
+async def test_a_tree_reads_and_finds_escaped_letters_but_copies_the_bytes(store):
+    data = json.dumps(["C:\\u00e9", "\u202e", *range(50), "Zoë"]).encode()
+    async with exploring(store, await with_payload(store, data)) as user:
+        await user.press("2", "m", "enter")
+        await user.sees(r'"C:\\u00e9"', r'"\u202e"')
+        await user.press(*"/ZOË", "enter", "y")
+        await user.sees('"Zoë"', selected=True)
+        assert user.clipboard == data.decode()
+
+
+async def test_large_xml_is_prettified_when_asked(store):
+    data = b"<r>" + (b"<a>" + b"x" * 50 + b"</a>") * 40_000 + b"</r>"
+    async with exploring(store, await with_payload(store, data, "text/xml")) as user:
+        await user.press("2", "enter")
+        await user.sees("<r><a>xx")
+        await user.press("p")
+        await user.sees("   <a>xx", "of 40,002")
+
+
 async def test_a_submitted_form_shows_as_fields(store):
     headers = [("Content-Type", "application/x-www-form-urlencoded")]
     made = call("POST", headers=headers, body=b"city=S%C3%A3o+Paulo&n=2")

@@ -1,5 +1,6 @@
 """Highlighting, one line at a time, so that its cost does not depend on the document's size."""
 
+import json
 import re
 
 from runglass.formats.display import plain
@@ -16,6 +17,7 @@ _XML = re.compile(
 _FORM = re.compile(r"(?P<key>(?<![^&])[^&=]+(?==))|(?P<muted>[&=])")
 _STRING_END = re.compile(rf'{_STRING}(?:"|\\?$)')
 _MEMBER = re.compile(rf'( *)(?:"({_STRING})": )?(.*)')
+_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
 _PATTERNS = {Shape.JSON: _JSON, Shape.JSON_LINES: _JSON, Shape.XML: _XML, Shape.FORM: _FORM}
 
 
@@ -36,9 +38,15 @@ def highlighted(text: str, shape: Shape, *, in_string: bool = False) -> Line:
     return [*line, Span(text[position:], between)]
 
 
+def _unescaped(escape: re.Match[str]) -> str:
+    """Letters beyond ASCII as themselves. Anything unprintable stays as it was written."""
+    letters: str = json.loads(f'"{escape[1]}"') if escape[1] else escape[0]
+    return letters if letters.isprintable() else escape[0]
+
+
 def tree_line(text: str, folded_lines: int | None) -> Line:
     """A line of indented JSON as a branch or a leaf."""
-    member = _MEMBER.match(plain(text))
+    member = _MEMBER.match(plain(_ESCAPES.sub(_unescaped, text)))
     assert member
     indent, key, value = member[1], member[2], member[3].removesuffix(",")
     marker = "▸ " if folded_lines else "▾ " if value in ("{", "[") else "  "

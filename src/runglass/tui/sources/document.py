@@ -1,6 +1,7 @@
 """Bytes as numbered lines. An index of blocks finds any line of 50 MB without splitting it all."""
 
 import asyncio
+import json
 import re
 from array import array
 from bisect import bisect_right
@@ -37,11 +38,11 @@ class Bytes(Source[Piece]):
 
     async def find(self, needle: str, start: int, backwards: bool) -> int | None:
         """The nearest line from `start` on that holds the needle, in any case."""
-        spellings = [{form.encode() for form in (c, c.lower(), c.upper())} for c in needle]
+        spellings = map(_spellings, needle)
         pattern = re.compile(
             b"".join(b"(?:%s)" % b"|".join(map(re.escape, forms)) for forms in spellings)
         )
-        overlap = 4 * len(needle)
+        overlap = 12 * len(needle)
         edge = self.offset_of(start + backwards)
         while edge > 0 if backwards else edge < len(self.data):
             low, high = (max(0, edge - _SEARCH_BYTES), edge)
@@ -117,6 +118,14 @@ class Document(Bytes):
             lines = self.data[self._starts[block] : self._starts[block + 1]].split(b"\n")
             self._last_block = block, lines
         return self._last_block[1]
+
+
+def _spellings(character: str) -> set[bytes]:
+    """In each case, and as the JSON escape that a tree shows as the character."""
+    cases = {character, character.lower(), character.upper()}
+    escapes = {json.dumps(case)[1:-1] for case in cases if not case.isascii()}
+    escapes |= {escape.upper().replace("\\U", "\\u") for escape in escapes}
+    return {spelling.encode() for spelling in cases | escapes}
 
 
 def _block_end(data: bytes, start: int) -> int:

@@ -8,7 +8,7 @@ from runglass.formats.media import Shape
 from runglass.model.payloads import Payload
 from runglass.model.runs import RUN_LEVEL
 from runglass.store import payloads, transactions
-from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
+from runglass.tui.drawing.spans import Line, Span, cell, joined, link, width_of, wrapped
 from runglass.tui.screens.run.browser import Browser
 from runglass.tui.screens.run.pane import OpenRun
 from runglass.tui.sources.base import Paged
@@ -148,8 +148,8 @@ class PayloadsPane(Browser):
         if step and number != RUN_LEVEL and not self._outputs:
             said = f"{said or step.name} {'It ' * bool(said)}put out nothing."
         if said:
-            calls = hint("3", f"see its {words.count(self._calls, 'call')}", "screen.show(2)")
-            lines.append([Span(f"{said}  ", "muted"), *(calls if self._calls else ())])
+            calls = link(f"See its {words.count(self._calls, 'call')} in tab 3", "screen.show(2)")
+            lines.append([Span(f"{said}  ", "muted"), *[calls] * bool(self._calls)])
         return [row for line in lines for row in wrapped(line, width)[:3]]
 
     def status(self) -> tuple[Line, Line]:
