@@ -64,6 +64,8 @@ class User:
 
     async def place_of(self, text):
         await self.sees(text)
+        await self.pilot.pause()
+        await self.waits(lambda: not self.app.screen._layout_required and text in self.text)
         y, row = next((y, row) for y, row in enumerate(self.rows) if text in row)
         return cell_len(row[: row.index(text)]), y
 

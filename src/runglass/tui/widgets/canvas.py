@@ -84,16 +84,21 @@ class Bar(Canvas):
         self,
         draw: Callable[[int], list[Line]],
         *,
+        snug: bool = False,
         ground: str = "on-background",
         id: str | None = None,
     ) -> None:
         super().__init__(ground=ground, id=id)
         self._draw = draw
+        self._snug = snug
+        """Only as wide as its lines."""
         self._rows = 1
 
     def frame(self) -> Frame:
-        width = max(1, self.room.width - 2)
-        return [([Span(" "), *fit(line, width)], "") for line in self._draw(width)]
+        lines = self._draw(max(1, self.room.width - 2))
+        if self._snug and (width := max(map(width_of, lines)) + 2) != self.room.width:
+            self.room, self.styles.width = Size(width, self.room.height), width
+        return [([Span(" "), *fit(line, max(1, self.room.width - 2))], "") for line in lines]
 
     def on_mount(self) -> None:
         self.redraw()

@@ -11,7 +11,7 @@ from textual.widgets import Input
 from runglass.model import filters
 from runglass.model.errors import InputError
 from runglass.model.filters import Filter
-from runglass.tui.drawing.spans import Line, Span, cell, joined, spread, width_of
+from runglass.tui.drawing.spans import Line, Span, cell, joined
 from runglass.tui.jobs import Job
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.field import Field
@@ -53,9 +53,8 @@ class FilterBar(Vertical):
         self._applied = ""
         self._problem: InputError | None = None
         self._applying = Job()
-        self._summary = Bar(self._draw_summary)
+        self._summary = Bar(self._draw_summary, snug=True)
         self._advice = Bar(self._draw_advice)
-        self._summary_width = 0
 
     def compose(self) -> ComposeResult:
         with Horizontal():
@@ -152,7 +151,4 @@ class FilterBar(Vertical):
             parts.append([Span(label, "accent", "screen.clear_filters", "Clear filters (Esc)")])
         if self.screen.focused is self.field and whole < 110:
             parts = []
-        line = joined([*parts, [Span(self._count(), "muted")]], "  ")
-        if (needed := width_of(line) + 2) != self._summary_width:
-            self._summary.styles.width = self._summary_width = needed
-        return [spread([], line, width)]
+        return [joined([*parts, [Span(self._count(), "muted")]], "  ")]
