@@ -66,7 +66,8 @@ def test_a_file_as_people_type_it(tmp_path, encoding):
     text = (
         "name: a\r\ndescription:\r\npriority: High\r\nretry: {every: 10 minutes}\r\n"
         "triggers: {cron: '@daily', timezone: europe/london}\r\n"
-        "steps:\r\n  - &base {id: x, map: {code: 007, day: 2026-01-02, n: 1.10}}\r\n  - {<<: *base, id: y}"
+        "steps:\r\n  - &base {id: x, map: {code: 007, day: 2026-01-02, n: 1.10}}\r\n"
+        "  - {<<: *base, id: y}"
     )
     (tmp_path / "p.yaml").write_bytes(text.encode(encoding))
     pipeline = load_definition(tmp_path / "p.yaml").pipeline

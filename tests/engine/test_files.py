@@ -47,13 +47,13 @@ async def test_twelve_files_copied_to_three_places_are_36_operations(
         kind: files
         steps:
           - {{id: found, file: {{list: "inbox/*.pdf"}}}}
-          - {{id: disk, from: found, file: {{copy: backup/}}}}
+          - {{id: disk, from: found, file: {{copy: "{{{{ run.pipeline }}}}/"}}}}
           - {{id: partner, from: found, sftp: {{{sftp}, copy: "in/{{{{ item.name }}}}"}}}}
           - {{id: cloud, from: found, s3: {{{bucket}, copy: scans/}}}}
     """)
 
     assert (run.status, run.ok_operations, run.operations) == (Status.SUCCESS, 36, 36)
-    assert contents(folder / "backup") == contents(tmp_path / "sftp/files/in") == files
+    assert contents(folder / "job") == contents(tmp_path / "sftp/files/in") == files
     stored = {
         name: client.get_object(Bucket="archive", Key=f"scans/{name}")["Body"].read()
         for name in files

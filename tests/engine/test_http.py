@@ -238,7 +238,8 @@ async def test_credentials_stay_with_their_origin(engine, server, by_redirect):
         server.routes["/a"] = Reply({"next": f"{other.url}/b"}, 302 if by_redirect else 200, onward)
         run = await engine.run(
             step(
-                "url: '{{ vars.api }}/a', next: '{{ body.next }}', auth: {bearer: hunter22}, headers: {X-Mine: x}"
+                "url: '{{ vars.api }}/a', next: '{{ body.next }}',"
+                " auth: {bearer: hunter22}, headers: {X-Mine: x}"
             )
         )
     assert (run.status, run.transactions) == (Status.SUCCESS, 2)

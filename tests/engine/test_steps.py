@@ -61,7 +61,7 @@ async def test_environments_have_their_own_variables_and_secrets(engine):
     run = await engine.run(text, environment="staging")
     assert await engine.output(run, "a") == [["there", 13, "‹KEY›"]]
     assert "The secret KEY is not set" in (await engine.run()).error
-    with pytest.raises(InputError, match="no environment 'stageing'. Did you mean staging"):
+    with pytest.raises(InputError, match=r"no environment 'stageing'\. Did you mean staging"):
         await engine.run(environment="stageing")
 
 
@@ -120,8 +120,8 @@ async def test_a_command_gets_data_as_one_argument(engine):
     )
     (engine.home.pipelines / "echo.py").write_text(script)
     text = (
-        ROWS
-        + f"      - {{id: run, command: {{run: '{sys.executable} echo.py {{{{ item }}}}', output: json}}}}"
+        ROWS + f"      - {{id: run, command: {{run: '{sys.executable} echo.py {{{{ item }}}}',"
+        " output: json}}"
     )
     run = await engine.run(text, input=["a b; $(touch x)"])
     assert await engine.output(run, "run") == ["a b; $(touch x)"]

@@ -31,7 +31,8 @@ async def sftp_server(folder):
     ) as listener:
         port, known = listener.get_port(), folder / "known_hosts"
         known.write_bytes(b"[127.0.0.1]:%d " % port + key.export_public_key())
-        yield f"host: 127.0.0.1, port: {port}, username: me, password: {PASSWORD}, known_hosts: {known}"
+        login = f"username: me, password: {PASSWORD}"
+        yield f"host: 127.0.0.1, port: {port}, {login}, known_hosts: {known}"
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 
 
-async def until(condition, limit=60):
+async def until(condition, limit=45):
     """The first true result of `condition`, which may be async."""
     async with asyncio.timeout(limit):
         while True:

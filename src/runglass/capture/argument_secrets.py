@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from runglass.model.transactions import from_wire, to_wire
-from runglass.record.masking import Masker, Redaction, _merged
+from runglass.record.masking import Masker, Redaction, merged_finds
 from runglass.record.recognition import Found
 from runglass.record.secret_names import is_ordinary_value, is_secret_name
 
@@ -36,7 +36,7 @@ def mask(argv: Sequence[str], masker: Masker) -> list[list[Found]]:
             found[index].append(secret)
             if len(value) >= _MIN_DECLARED:
                 masker.declare(secret.name, value)
-    return [_merged(secrets) for secrets in found]
+    return [merged_finds(secrets) for secrets in found]
 
 
 def mask_echoed(line: str) -> str:
@@ -48,7 +48,7 @@ def mask_echoed(line: str) -> str:
     for index, secret in _given_as_options(words) if bracket else _by_program(words):
         found.setdefault(index, []).append(secret)
     for index, secrets in found.items():
-        words[index] = Redaction().apply("", words[index], _merged(secrets))
+        words[index] = Redaction().apply("", words[index], merged_finds(secrets))
     masked = b"', '".join(words)
     return from_wire(before + bracket + masked + closing + after if bracket else masked)
 

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from runglass.cli import output
 from runglass.cli.base import Command, current_home
 from runglass.config.home import Home
 from runglass.model.errors import InputError
@@ -33,6 +34,7 @@ def demo_command() -> None:
     _require_terminal()
     from runglass.demo.tour import tour
 
+    output.say("Running sample pipelines against a sample API on this machine…")
     with tour() as home:
         _explore(home, None)
 

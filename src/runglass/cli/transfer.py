@@ -1,14 +1,11 @@
 """Runs in from files, and out to them."""
 
-import shlex
-import sys
-import time
 from typing import TYPE_CHECKING
 
 import click
 
 from runglass.cli import output
-from runglass.cli.base import Command, with_store
+from runglass.cli.base import Command, home_flag, with_store
 from runglass.formats import words
 from runglass.formats.display import plain
 from runglass.model.errors import InputError
@@ -17,7 +14,6 @@ if TYPE_CHECKING:
     from runglass.capture.importers.staging import Imported
     from runglass.store.database import Store
 
-_QUIET_SECONDS = 1.0
 _LISTED_RUNS = 10
 
 
@@ -48,18 +44,20 @@ async def import_command(
     from runglass.capture.importers.detection import Format
     from runglass.capture.importers.files import import_file
     from runglass.capture.importers.staging import Naming
+    from runglass.store import indexer
 
     exit_code = 0
     naming, file_format = Naming(name, environment), Format(chosen) if chosen else None
     for path in files:
         try:
-            with _Progress(path) as progress:
+            with output.Progress(path) as progress:
                 found = await import_file(store, path, naming, file_format, progress.show)
         except InputError as error:
             output.say(plain(f"runglass: {error}"))
             exit_code = error.exit_code
         else:
             _report(store, path, found)
+    await indexer.start_if_due(store)
     return exit_code
 
 
@@ -105,33 +103,8 @@ def _report(store: "Store", path: str, found: "list[Imported]") -> None:
         output.say(plain(f"{path}: imported as {which} ({about})"))
     else:
         output.say(plain(f"{path}: already here as {which}; nothing was added"))
-    given = click.get_current_context().meta.get("home")
-    command = f"runglass --home {shlex.quote(str(store.home.path))}" if given else "runglass"
+    command = f"runglass{home_flag()}"
     runs.sort(key=lambda run: run.error is None)
     output.lines([f"{command} open {run.id}"] for run in runs[:_LISTED_RUNS])
     if len(runs) > _LISTED_RUNS:
         output.say(f"`{command} ls trigger:import` lists them all.")
-
-
-class _Progress:
-    """Silent for a quick import. A terminal has one line redrawn; a pipe is told each tenth."""
-
-    def __init__(self, path: str) -> None:
-        self._name = words.shorten(plain(path), 60)
-        self._began = time.monotonic()
-        self._redraws = sys.stderr.isatty()
-        self._shown: int | None = None
-
-    def __enter__(self) -> "_Progress":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._redraws and self._shown is not None:
-            click.echo("\r\x1b[K", nl=False, err=True)
-
-    def show(self, share: float) -> None:
-        percent = int(share * 100) if self._redraws else int(share * 10) * 10
-        if percent != self._shown and time.monotonic() - self._began >= _QUIET_SECONDS:
-            self._shown = percent
-            start = "\r" if self._redraws else ""
-            click.echo(f"{start}{self._name}: {percent}%", nl=not self._redraws, err=True)

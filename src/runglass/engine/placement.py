@@ -52,7 +52,8 @@ def path(template: Template, scope: Scope, trusted_folders: Iterable[str] = ()) 
         return result
     folder = "".join(pieces[:first_data]).rpartition("/")
     folders = [folder[0] + folder[1], *(trusted_folders if is_all_data(pieces) else ())]
-    if "\0" in result or result.endswith("/") or not any(is_inside(result, f) for f in folders):
+    unnamed = result.endswith("/") and isinstance(pieces[-1], DataText)
+    if "\0" in result or unnamed or not any(is_inside(result, f) for f in folders):
         raise _refused(template, f"{result!r} is not a file in the folder {folders[0] or '.'}")
     return result
 

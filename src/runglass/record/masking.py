@@ -42,7 +42,7 @@ class Masker:
             self._learn(found.name, data[found.start : found.end])
         candidates = self._learned.candidates(data)
         secrets = [*declared, *recognised, *(_occurrences(data, candidates) if candidates else ())]
-        return _merged(secrets) if len(secrets) > 1 else secrets
+        return merged_finds(secrets) if len(secrets) > 1 else secrets
 
     def find_in_header(self, name: str, value: bytes) -> list[Found]:
         if not is_secret_name(name) or is_ordinary_value(from_wire(value)):
@@ -54,7 +54,7 @@ class Masker:
             return [self._basic_credential(name, value, start)]
         declared = list(_occurrences(value, self._declared))
         if any(found.spelling is Spelling.PLAIN for found in declared):
-            return _merged([*declared, *recognise(value)])
+            return merged_finds([*declared, *recognise(value)])
         self._learn(name, value[start:])
         return [Found(start, len(value), name)] if start < len(value) else []
 
@@ -71,7 +71,9 @@ class Masker:
                 self._learn(name, content)
         start = value.find(b"=") + 1 if len(pairs) == 1 else 0
         whole = Found(start, len(b";".join(pairs)), name)
-        return _merged([*_occurrences(value, self._declared), whole]) if whole.end > start else []
+        return (
+            merged_finds([*_occurrences(value, self._declared), whole]) if whole.end > start else []
+        )
 
     def _basic_credential(self, name: str, value: bytes, start: int) -> Found:
         self._learn(name, value[start:])
@@ -154,7 +156,7 @@ def _occurrences(data: bytes, needles: Needles) -> Iterator[Found]:
             at = data.find(needle, end)
 
 
-def _merged(candidates: list[Found]) -> list[Found]:
+def merged_finds(candidates: list[Found]) -> list[Found]:
     """Overlapping finds become one. Of two with the same extent, the earlier listed names it."""
     merged: list[Found] = []
     for found in sorted(candidates, key=lambda found: (found.start, -found.end)):

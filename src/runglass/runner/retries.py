@@ -10,6 +10,7 @@ from runglass.config.steps import StepDefinition
 from runglass.engine import reuse
 from runglass.engine.revisions import trusted_definition
 from runglass.formats import words
+from runglass.model import times
 from runglass.model.errors import RunglassError, StoreError
 from runglass.model.operations import Write, WriteState
 from runglass.model.runs import RUN_LEVEL, Run
@@ -72,7 +73,9 @@ async def plan_pipeline_retry(store: Store, run: Run, choices: RetryChoices) -> 
     return plan
 
 
-async def make_retry(store: Store, plan: RetryPlan, cause: str, *, scheduled: bool = False) -> int:
+async def make_retry(
+    store: Store, plan: RetryPlan, cause: str, *, scheduled: bool = False, now: int | None = None
+) -> int:
     """Queue the retry. Its risks have been accepted, so its unknown writes will be sent again."""
     run, choices = plan.run, plan.choices
     assert plan.definition is not None
@@ -89,7 +92,7 @@ async def make_retry(store: Store, plan: RetryPlan, cause: str, *, scheduled: bo
         lineage |= {"rerun_of": run.id, "from_step": choices.from_step}
     else:
         lineage["retry_of"] = run.id
-    launch = Launch(plan.definition, run.environment, Trigger.RETRY, cause)
+    launch = Launch(plan.definition, run.environment, Trigger.RETRY, cause, time=now or times.now())
     launch.details, launch.lineage = details, lineage
     if run.details.get("input"):
         launch.input = await anext(reuse.stored_output(store, run.id, RUN_LEVEL), None)

@@ -19,7 +19,7 @@ _STALE_SECONDS = 60
 
 
 def new_name(role: str) -> str:
-    return f"{role}-{os.getpid()}-{os.urandom(6).hex()}"
+    return f"{role}-{os.urandom(8).hex()}"
 
 
 class Presence:
@@ -28,9 +28,11 @@ class Presence:
     def __init__(self, home: Home, name: str) -> None:
         self.name = name
         self._path = home.locks / name
-        self._descriptor = os.open(self._path, os.O_CREAT | os.O_RDONLY, 0o644)
+        self._descriptor = os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o644)
         os.fchmod(self._descriptor, 0o644)
         fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        # For a person who wonders which process holds a run.
+        os.write(self._descriptor, b"%d\n" % os.getpid())
 
     def close(self) -> None:
         with suppress(OSError):

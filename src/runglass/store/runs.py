@@ -118,7 +118,7 @@ def score(sql: Sql, name: str) -> int | None:
         f" SELECT id FROM runs INDEXED BY runs_by_label WHERE label_id IN ({labels})"
         "  AND status IN ('success', 'warnings', 'failed', 'stopped')"
         f" ORDER BY queued_at DESC, id DESC LIMIT {SCORED_RUNS})"
-        " AND started_at IS NOT NULL"
+        " AND started_at IS NOT NULL AND coalesce(details, '') NOT LIKE '%\"imported\"%'"
     )
     total = lost = 0
     for status, duration, wasted in rows:

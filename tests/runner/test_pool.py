@@ -1,0 +1,226 @@
+"""The queue, with real runner and worker processes."""
+
+import asyncio
+import fcntl
+import random
+import signal
+import threading
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from runglass.actions import control
+from runglass.actions.retrying import plan_retry, retry, settle_writes
+from runglass.actions.runner_state import waiting_for
+from runglass.actions.starting import have_run, queue_run
+from runglass.config.pipeline import load_definition
+from runglass.model.status import Category, Status
+from runglass.store import ledger, liveness, runs
+from tests.support.cli import RUNGLASS
+from tests.support.factories import messages
+from tests.support.pipelines import install
+from tests.support.server import Reply
+from tests.support.serving import kill, process_of, reaches, serving
+from tests.support.waiting import until
+
+CALL = "steps: [{id: call, http: {url: '{{ vars.api }}/gate', query: {run: '{{ run.id }}'}}}]"
+ENDED = (Status.SUCCESS, Status.WARNINGS, Status.FAILED, Status.STOPPED, Status.PAUSED)
+
+
+@pytest.fixture
+def gate(server):
+    """Calls to /gate wait until it is set."""
+    opened = threading.Event()
+    server.routes["/gate"] = lambda _: opened.wait() and {}
+    yield opened
+    opened.set()
+
+
+@pytest.fixture
+def queued(store, server):
+    async def queue(text, name="job"):
+        return await queue_run(store, load_definition(install(store.home, text, name, server.url)))
+
+    return queue
+
+
+async def test_priority_then_arrival_decides_within_the_concurrency_limit(
+    store, server, gate, queued
+):
+    store.home.settings.write_text("concurrency = 1")
+    order = ["low", "medium", "high", "medium", "high"]
+    ids = [await queued(f"priority: {level}\n{CALL}", level) for level in order]
+    assert "for a runner" in await waiting_for(store, await store.read(runs.get, 1))
+    async with serving():
+        await until(lambda: server.received)
+        reason = await waiting_for(store, await store.read(runs.get, 1))
+        assert reason == "for a free worker (1 of 1 busy, behind 3 runs)"
+        gate.set()
+        done = [await reaches(store, run_id, Status.SUCCESS) for run_id in ids]
+    assert [int(request.query["run"]) for request in server.received] == [3, 5, 2, 4, 1]
+    done.sort(key=lambda run: run.started_at)
+    assert all(a.finished_at <= b.started_at for a, b in pairwise(done))
+
+
+async def test_a_private_runner_takes_only_its_own_run_and_exits(store, gate, queued):
+    gate.set()
+    others, mine = await queued(CALL), await queued(CALL)
+    have_run(store, [mine])
+    await reaches(store, mine, Status.SUCCESS)
+    await until(lambda: not liveness.living(store.home, "runner"))
+    assert (await store.read(runs.get, others)).status is Status.PENDING
+
+
+async def test_two_runners_claim_each_run_once(store, server, gate, queued):
+    gate.set()
+    async with serving(), serving():
+        for run_id in [await queued(CALL) for _ in range(30)]:
+            await reaches(store, run_id, Status.SUCCESS)
+    assert sorted(int(request.query["run"]) for request in server.received) == list(range(1, 31))
+
+
+def is_locked(path):
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+HOLDER = """
+import fcntl, os, signal, time
+def hold(item):
+    signal_file = open(os.path.join(os.path.dirname(__file__), "held"), "a")
+    fcntl.flock(signal_file, fcntl.LOCK_EX)
+    os.fork()
+    time.sleep(600)
+async def spin(item):
+    hold(item)
+"""
+
+
+@pytest.mark.parametrize("function", ["hold", "spin"])
+async def test_stop_ends_the_whole_process_group(store, queued, function):
+    (store.home.pipelines / "holder.py").write_text(HOLDER)
+    held = store.home.pipelines / "held"
+    run_id = await queued(f"steps: [{{id: a, python: 'holder.py:{function}', idempotent: true}}]")
+    have_run(store, [run_id])
+    await until(lambda: held.exists() and is_locked(held))
+    assert await control.stop(store, await store.read(runs.get, run_id)) == "Run 1 is stopping"
+    await reaches(store, run_id, Status.STOPPED)
+    await until(lambda: not is_locked(held))
+
+
+@pytest.mark.parametrize(
+    ("sent", "status", "code"),
+    [(signal.SIGINT, Status.STOPPED, 1), (signal.SIGHUP, Status.SUCCESS, -1)],
+)
+async def test_ctrl_c_stops_a_run_and_a_hang_up_does_not(store, server, gate, sent, status, code):
+    install(store.home, CALL, api=server.url)
+    process = await asyncio.create_subprocess_exec(*RUNGLASS, "run", "job", stdout=-3, stderr=-3)
+    await until(lambda: server.received)
+    process.send_signal(sent)
+    assert await process.wait() == code
+    gate.set()
+    assert (await reaches(store, 1, *ENDED)).status is status
+
+
+async def test_a_killed_worker_is_replaced_up_to_seven_attempts(store, server, gate, queued):
+    run_id = await queued(CALL)
+    have_run(store, [run_id])
+    for attempt in range(1, 8):
+        await until(lambda: len(server.received) == attempt)  # noqa: B023
+        assert (await store.read(runs.get, run_id)).attempt == attempt
+        kill(await until(lambda: process_of(store.home, run_id, "producer")))
+    run = await reaches(store, run_id, Status.FAILED)
+    assert (run.failure_category, run.error) == (
+        Category.RUNNER,
+        "The worker was killed by SIGKILL",
+    )
+    assert "The worker was killed by SIGKILL. Starting attempt 7 of 7" in await messages(
+        store, run_id
+    )
+
+
+async def test_runner_and_worker_killed_in_a_long_step(store, server, gate, queued):
+    store.home.settings.write_text("concurrency = 1")
+    run_id = await queued(CALL)
+    have_run(store, [run_id])
+    await until(lambda: server.received)
+    assert await liveness.fail_lost_runs(store) == []
+    worker = await until(lambda: process_of(store.home, run_id, "producer"))
+    kill(process_of(store.home, run_id, "supervisor"))
+    kill(worker)
+    await until(lambda: liveness.fail_lost_runs(store))
+    run = await store.read(runs.get, run_id)
+    assert (run.status, run.error) == (Status.FAILED, liveness.LOST)
+    gate.set()
+    made = await retry(store, [await plan_retry(store, run)], accept_risks=False)
+    await reaches(store, made.made[run_id], Status.SUCCESS)
+
+
+async def test_a_worker_killed_while_publishing_pauses_the_run(store, queued):
+    site = store.home.pipelines / "site"
+    run_id = await queued("""
+        steps:
+          - {id: rows, map: "{{ range(400) }}", items: "{{ body }}"}
+          - {id: issue, publish: {file: {write: "site/{{ item }}.json"}}}
+    """)
+    have_run(store, [run_id])
+    await until(lambda: any(site.glob(".*.staged")))
+    kill(process_of(store.home, run_id, "producer"))
+    await control.resume(store, await reaches(store, run_id, Status.PAUSED))
+    await reaches(store, run_id, Status.SUCCESS)
+    assert len(list(site.glob("*.json"))) == 400
+
+
+@pytest.mark.parametrize(("seed", "parallel"), [(1, 1), (2, 4)])
+async def test_kills_at_random_points_of_a_sync_repeat_nothing_and_lose_nothing(
+    store, server, queued, seed, parallel
+):
+    dice, delivered = random.Random(seed), Counter()
+    server.routes["/orders"] = list(range(1000))
+    server.routes["/invoices"] = lambda request: delivered.update([request.json]) or Reply({}, 201)
+    run_id = await queued(f"""
+        steps:
+          - {{id: fetch, http: {{url: "{{{{ vars.api }}}}/orders", items: "{{{{ body }}}}"}}}}
+          - id: push
+            http:
+              method: POST
+              url: "{{{{ vars.api }}}}/invoices"
+              json: "{{{{ item }}}}"
+              parallel: {parallel}
+    """)
+    have_run(store, [run_id])
+    points, kills = sorted(dice.sample(range(900), 6)), 0
+    victims = [["producer"], ["supervisor", "producer"], ["producer"], ["supervisor"]]
+
+    async def ended_or_due():
+        await liveness.fail_lost_runs(store)
+        run = await store.read(runs.get, run_id)
+        due = points and run.status is Status.RUNNING and len(delivered) >= points[0]
+        return run if due or run.status in ENDED else None
+
+    while (run := await until(ended_or_due)).status is not Status.SUCCESS:
+        if run.status is Status.RUNNING:
+            points.pop(0)
+            chosen = [
+                process_of(store.home, run_id, role) for role in victims[kills % len(victims)]
+            ]
+            kills += 1
+            for process_id in filter(None, chosen):
+                kill(process_id)
+            continue
+        assert run.status is Status.FAILED
+        # What a person does: look each unknown write up in the other system.
+        for write in await store.read(ledger.unknown, run.ledger):
+            arrived = int(write.item.split()[-1]) - 1 in delivered
+            await settle_writes(store, run, [write], done=arrived)
+        run_id = (await retry(store, [await plan_retry(store, run)], accept_risks=False)).made[
+            run.id
+        ]
+
+    assert kills >= 2
+    assert delivered == Counter(range(1000))
