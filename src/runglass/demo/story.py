@@ -46,7 +46,7 @@ def _scenes() -> Iterator[Scene]:
     troubles = {52: "bad address", 28: "rate limit", 8: "rate limit"}
     for hours in range(80, 0, -4):
         trouble = troubles.get(hours, "")
-        yield Scene(hours + 0.4, "order-sync", trouble, retried=trouble == "rate limit")
+        yield Scene(hours + 0.4, "order-sync", trouble, retried=bool(trouble))
     for hours in range(73, 1, -12):
         yield Scene(hours + 0.7, "product-feed")
     for hours, stock, tickets in ((74, "", ""), (50, "low stock", ""), (26, "outage", "outage")):
