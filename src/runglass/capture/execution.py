@@ -50,7 +50,7 @@ def execute(
     gc.set_threshold(200_000)
     masker = Masker()
     secrets = argument_secrets.mask(command.argv, masker)
-    recorder = Recorder(home)
+    recorder = Recorder(home, indexes=True)
     recording = recorder.begin(_queued(command), masker)
     if before_start:
         before_start(recorder, recording)

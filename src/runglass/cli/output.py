@@ -4,12 +4,16 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 
 from runglass.formats.display import plain, plain_block
+from runglass.formats.words import shorten
+
+_QUIET_SECONDS = 1.0
 
 Cell = str | tuple[str, str]
 """Text, or text and the name of its colour."""
@@ -22,6 +26,30 @@ def say(message: str) -> None:
 def say_line(message: str) -> None:
     """A message that stays one line, whatever it quotes."""
     say(plain(message))
+
+
+class Progress:
+    """Silent for quick work. A terminal has one line redrawn; a pipe is told each tenth."""
+
+    def __init__(self, name: str) -> None:
+        self._name = shorten(plain(name), 60)
+        self._began = time.monotonic()
+        self._redraws = sys.stderr.isatty()
+        self._shown: int | None = None
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._redraws and self._shown is not None:
+            click.echo("\r\x1b[K", nl=False, err=True)
+
+    def show(self, share: float) -> None:
+        percent = int(share * 100) if self._redraws else int(share * 10) * 10
+        if percent != self._shown and time.monotonic() - self._began >= _QUIET_SECONDS:
+            self._shown = percent
+            start = "\r" if self._redraws else ""
+            click.echo(f"{start}{self._name}: {percent}%", nl=not self._redraws, err=True)
 
 
 def is_terminal() -> bool:

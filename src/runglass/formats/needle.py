@@ -38,6 +38,10 @@ class Needle:
         self._longest = "" if mode is Mode.REGEX else max(folded.split(), key=len)
         self._find = _expression(text) if mode is Mode.REGEX else _phrase(folded.split(), mode)
 
+    def may_be_in(self, text: str) -> bool:
+        """A quick test of many texts at once, joined by line ends."""
+        return self.mode is Mode.REGEX or any(self._forms(text))
+
     def first(self, text: str) -> Match | None:
         for shown, compared in self._forms(text):
             if span := self._find(compared, 0, len(compared)):

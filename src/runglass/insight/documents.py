@@ -5,10 +5,13 @@ from typing import Any
 from runglass.model import times
 from runglass.model.comparison import Comparison
 from runglass.model.logs import LogLine
+from runglass.model.operations import ListedOperation
 from runglass.model.payloads import Payload
 from runglass.model.problems import Problem
 from runglass.model.runs import Run, Step
-from runglass.model.summary import Summary
+from runglass.model.search import Hit, Place
+from runglass.model.stats import Figures, News, Stats
+from runglass.model.summary import Summary, links_of
 from runglass.model.transactions import TransactionRow
 
 Document = dict[str, Any]
@@ -142,6 +145,7 @@ def of_comparison(comparison: Comparison) -> Document:
 
 
 def of_summary(summary: Summary) -> Document:
+    answer = summary.explanation
     return {
         "headline": summary.headline,
         "cause": summary.cause,
@@ -150,4 +154,80 @@ def of_summary(summary: Summary) -> Document:
         "writes": {"done": summary.writes_done, "unknown": summary.writes_unknown},
         "results": summary.results,
         "call": summary.call,
+        "line": summary.line,
+        "category": summary.category,
+        "safety": summary.safety,
+        "claims": [
+            {"section": title, "text": text} | dict(links_of(text))
+            for title, lines in summary.sections().items()
+            for text in lines
+        ],
+        "explanation": answer
+        and {"model": answer.model, "time": moment(answer.time), "text": answer.text},
+    }
+
+
+def of_hit(hit: Hit) -> Document:
+    in_call = hit.place in (Place.REQUEST, Place.RESPONSE)
+    return {
+        "time": times.iso(hit.time),
+        "run": hit.run.id,
+        "pipeline": hit.run.name,
+        "step": hit.step_name,
+        "where": "transaction" if in_call else hit.place,
+        "side": hit.place if in_call else None,
+        "n": hit.n,
+        "call": hit.call,
+        "match": hit.match.text,
+        "excerpt": hit.match.excerpt,
+    }
+
+
+def of_operation(listed: ListedOperation) -> Document:
+    operation = listed.operation
+    return {
+        "time": times.iso(operation.time),
+        "run": listed.run.id,
+        "pipeline": listed.run.name,
+        "environment": listed.run.environment,
+        "n": operation.n,
+        "step": listed.step,
+        "step_type": listed.step_type,
+        "item": operation.item,
+        "outcome": operation.outcome,
+        "error_type": operation.error_type,
+        "detail": operation.detail,
+        "call": operation.call,
+        "write": operation.is_write,
+    }
+
+
+def of_stats(stats: Stats, news: News | None) -> Document:
+    def of_figures(figures: Figures) -> Document:
+        return {
+            "runs": figures.runs,
+            "outcomes": dict(figures.outcomes),
+            "success_rate": figures.success_rate,
+            "median_ms": figures.median_ms,
+            "p95_ms": figures.p95_ms,
+        }
+
+    return {
+        "since": moment(stats.since),
+        "until": moment(stats.until),
+        **of_figures(stats.total),
+        "days": [
+            {"day": day.isoformat(), "runs": outcomes.total(), "outcomes": dict(outcomes)}
+            for day, outcomes in stats.days.items()
+        ],
+        "pipelines": [{"name": p.name, **of_figures(p), "score": p.score} for p in stats.pipelines],
+        "problems": [of_problem(problem) for problem in stats.problems],
+        "new": news
+        and {
+            "since": moment(news.since),
+            "runs": news.runs.runs,
+            "outcomes": dict(news.runs.outcomes),
+            "ended_badly": news.ended_badly,
+            "problems": [of_problem(problem) for problem in news.problems],
+        },
     }

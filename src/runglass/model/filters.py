@@ -12,6 +12,7 @@ from datetime import date, datetime, timedelta
 
 from runglass.model import times
 from runglass.model.errors import InputError, suggest
+from runglass.model.operations import Outcome
 from runglass.model.status import Kind, Status, Trigger
 
 MAX_TERMS = 100
@@ -31,6 +32,15 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "remote": (),
 }
 """Each key, with its values where they are fixed."""
+
+OPERATION_CHOICES = CHOICES | {
+    "status": tuple(Outcome),
+    "step": (),
+    "type": (),
+    "item": (),
+    "error": (),
+}
+"""For operations, where `status` is the outcome and the period is of the operation's own time."""
 
 _KEY_ALIASES = {"environment": "env", "name": "pipeline", "after": "since", "before": "until"}
 _VALUE_ALIASES = {"warning": "warnings", "fail": "failed", "ok": "success", "queued": "pending"}
@@ -101,6 +111,12 @@ def parse(
     return Filter(
         tuple(filter(None, words)), tuple(terms), max(starts, default=None), min(ends, default=None)
     )
+
+
+def is_term(text: str) -> bool:
+    """Whether it begins with a key, as `since:2d` does."""
+    keyed = _KEYED.fullmatch(text)
+    return keyed is not None and _canonical_key(keyed[1]) in CHOICES
 
 
 def with_values(text: str, key: str, values: Iterable[str]) -> str:

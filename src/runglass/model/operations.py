@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from runglass.model.runs import Run
+
 
 class Outcome(StrEnum):
     WAITING = "waiting"
@@ -53,3 +55,17 @@ class Write:
     note: str | None = None
     run: int = 0
     """The run that last tried it; the store sets it."""
+
+
+@dataclass(slots=True)
+class ListedOperation:
+    """An operation among those of all runs."""
+
+    run: Run
+    step: str | None
+    step_type: str | None
+    operation: Operation
+
+    @property
+    def position(self) -> tuple[int, int, int]:
+        return *self.run.position, self.operation.n

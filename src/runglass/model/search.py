@@ -25,6 +25,9 @@ class Place(StrEnum):
     RUN = "run"
 
 
+_ORDER = {place: number for number, place in enumerate(Place)}
+
+
 @dataclass(slots=True, frozen=True)
 class Match:
     """The matching text, with some of its line on either side."""
@@ -36,6 +39,12 @@ class Match:
     @property
     def excerpt(self) -> str:
         return self.before + self.text + self.after
+
+    def led_by(self, characters: int) -> "Match":
+        """With little before it, so that it shows in a narrow column."""
+        if len(self.before) <= characters:
+            return self
+        return Match("…" + self.before[len(self.before) - characters + 1 :], self.text, self.after)
 
 
 @dataclass(slots=True)
@@ -50,6 +59,11 @@ class Hit:
     match: Match
     call: int | None
     """The call that it is in, or is about."""
+
+    @property
+    def position(self) -> tuple[int, int, int, int]:
+        """Its place in time order, which no other hit shares."""
+        return self.time, self.run.id, _ORDER[self.place], self.n or 0
 
     @property
     def label(self) -> str:

@@ -24,7 +24,7 @@ from runglass.model.runs import Run
 from runglass.model.status import Level
 from runglass.record.masking import Masker
 from runglass.record.recording import Recording
-from runglass.store import liveness, queue, writer
+from runglass.store import indexer, liveness, queue, writer
 from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
 
 SLOW_DOWN_BYTES = 4 * 1024 * 1024
@@ -95,8 +95,10 @@ class _Flush:
 class Recorder:
     """One for each process that records; `close` it, or use it in a `with`."""
 
-    def __init__(self, home: Home, name: str | None = None) -> None:
+    def __init__(self, home: Home, name: str | None = None, *, indexes: bool = False) -> None:
+        """With `indexes`, closing it may start the search indexer, which it does not wait for."""
         self.home = home
+        self._indexes = indexes
         self.name = name or liveness.new_name("job")
         self.problem: RunglassError | None = None
         """Why the last write failed, until one succeeds."""
@@ -208,6 +210,8 @@ class Recorder:
                     waiting = _expire(waiting, self.problem, hopeless)
                     self._flushes = _expire(self._flushes, self.problem, hopeless)
             watcher.cancel()
+            if self._indexes and self._store and not self.problem:
+                await indexer.start_if_due(self._store)
 
     async def _next_turn(self, retrying: bool) -> None:
         if retrying:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.runner.pool import Pool
-from runglass.store import liveness
+from runglass.store import indexer, liveness
 from runglass.store.database import Store
 
 
@@ -34,6 +34,7 @@ async def _run(home: Home, concurrency: int, run_ids: list[int]) -> None:
     async with Store(home) as store:
         with liveness.Presence(home, liveness.new_name("runner")) as presence:
             await Pool(store, presence.name, concurrency, run_ids).run()
+        await indexer.start_if_due(store)
 
 
 if __name__ == "__main__":

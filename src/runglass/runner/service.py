@@ -17,7 +17,7 @@ from runglass.runner.triggers.deploys import Deploys
 from runglass.runner.triggers.files import FileWatches
 from runglass.runner.triggers.followers import Followers
 from runglass.runner.triggers.retry_timers import RetryTimers
-from runglass.store import liveness, marks
+from runglass.store import indexer, liveness, marks
 from runglass.store.database import Store
 
 Duty = Callable[[int], Awaitable[None]]
@@ -44,6 +44,7 @@ class Service:
             ("After triggers", 0.25, Followers(around).tick),
             ("File triggers", 1.0, FileWatches(around).tick),
             ("Deploy triggers", 1.0, Deploys(around).tick),
+            ("Search index", 5.0, self._index),
         ]
 
     async def run(self, listening: socket.socket | None) -> None:
@@ -99,6 +100,9 @@ class Service:
             self._around.settings, self._pool.concurrency = settings, settings.concurrency
             await self._store.write(marks.put, "concurrency", settings.concurrency)
             self._report("The settings changed")
+
+    async def _index(self, _: int) -> None:
+        await indexer.start_if_due(self._store)
 
     async def _reload_pipelines(self, _: int) -> None:
         if self._around.catalog.refresh():

@@ -74,20 +74,33 @@ def page(
     newer_than: Position | None = None,
 ) -> list[Run]:
     """The newest runs, or those nearest to a position on one side of it. Always newest first."""
+    found = positions(sql, wanted, limit, older_than=older_than, newer_than=newer_than)
+    return runs.get_many(sql, [run_id for _, run_id in found])
+
+
+def positions(
+    sql: Sql,
+    wanted: Filter,
+    limit: int,
+    *,
+    older_than: Position | None = None,
+    newer_than: Position | None = None,
+) -> list[Position]:
+    """Where the runs of a `page` are, nearest first."""
     selection = select(sql, wanted)
-    _bound(selection, older_than, newer_than)
+    narrow(selection, older_than, newer_than)
     order = "ASC" if newer_than and not older_than else "DESC"
-    ids = sql.column(
-        f"SELECT id FROM {selection.source()} ORDER BY queued_at {order}, id {order} LIMIT :limit",
+    return sql.rows(
+        f"SELECT queued_at, id FROM {selection.source()}"
+        f" ORDER BY queued_at {order}, id {order} LIMIT :limit",
         limit=limit,
     )
-    return runs.get_many(sql, ids)
 
 
 def count(sql: Sql, wanted: Filter, *, newer_than: Position | None = None) -> int:
     """How many runs match. With `newer_than`, a run's place in the list, which takes a scan."""
     selection = select(sql, wanted)
-    _bound(selection, None, newer_than)
+    narrow(selection, None, newer_than)
     if selection.conditions:
         return int(sql.value(f"SELECT count(*) FROM {selection.source()}"))
     return int(sql.value(f"SELECT sum(runs) FROM tallies WHERE {selection.tallied()}") or 0)
@@ -207,7 +220,7 @@ def _labels(sql: Sql, words: Iterable[str], terms: Iterable[Term]) -> list[int]:
     return sql.column(f"SELECT id FROM labels WHERE {' AND '.join(conditions)}", **values)
 
 
-def _bound(selection: Selection, older_than: Position | None, newer_than: Position | None) -> None:
+def narrow(selection: Selection, older_than: Position | None, newer_than: Position | None) -> None:
     for sign, position in (("<", older_than), (">", newer_than)):
         if position:
             moment, run_id = position

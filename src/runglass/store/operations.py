@@ -4,16 +4,16 @@ from collections.abc import Collection, Iterable
 from dataclasses import fields
 
 from runglass.model.operations import Operation, Outcome
-from runglass.store.sql import Sql
+from runglass.store.sql import Row, Sql
 
-_COLUMNS = [field.name for field in fields(Operation)]
+COLUMNS = [field.name for field in fields(Operation)]
 
 
 def insert(sql: Sql, run_id: int, operations: Iterable[Operation]) -> None:
     sql.execute_many(
-        f"INSERT INTO operations (run_id, {', '.join(_COLUMNS)})"
-        f" VALUES (:run, :{', :'.join(_COLUMNS)})",
-        ({"run": run_id} | {name: getattr(o, name) for name in _COLUMNS} for o in operations),
+        f"INSERT INTO operations (run_id, {', '.join(COLUMNS)})"
+        f" VALUES (:run, :{', :'.join(COLUMNS)})",
+        ({"run": run_id} | {name: getattr(o, name) for name in COLUMNS} for o in operations),
     )
 
 
@@ -23,16 +23,19 @@ def page(
     """A run's operations after the `after`th."""
     listed = ", ".join(f"'{Outcome(outcome)}'" for outcome in outcomes)
     rows = sql.rows(
-        f"SELECT {', '.join(_COLUMNS)} FROM operations"
+        f"SELECT {', '.join(COLUMNS)} FROM operations"
         f" WHERE run_id = :run AND n > :after AND outcome IN ({listed}) ORDER BY n LIMIT :limit",
         run=run_id,
         after=after,
         limit=limit,
     )
-    found = [Operation(*row) for row in rows]
-    for operation in found:
-        operation.outcome, operation.is_write = Outcome(operation.outcome), bool(operation.is_write)
-    return found
+    return [from_row(row) for row in rows]
+
+
+def from_row(row: Row) -> Operation:
+    operation = Operation(*row)
+    operation.outcome, operation.is_write = Outcome(operation.outcome), bool(operation.is_write)
+    return operation
 
 
 def totals(sql: Sql, run_id: int) -> dict[tuple[bool, Outcome], int]:

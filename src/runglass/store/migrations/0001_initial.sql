@@ -189,6 +189,12 @@ CREATE TABLE operations (
     is_write INTEGER NOT NULL,
     PRIMARY KEY (run_id, n)
 ) WITHOUT ROWID;
+CREATE INDEX operations_set_back ON operations (run_id, n, outcome, time)
+WHERE outcome != 'processed';
+CREATE INDEX runs_with_operations ON runs (queued_at, id, label_id, finished_at)
+WHERE operations > 0;
+CREATE INDEX runs_with_setbacks ON runs (queued_at, id, label_id, finished_at)
+WHERE operations > ok_operations;
 
 CREATE TABLE writes (
     ledger TEXT NOT NULL,
@@ -224,8 +230,57 @@ CREATE TABLE paused_pipelines (name TEXT PRIMARY KEY, since INTEGER NOT NULL);
 
 CREATE TABLE cursors (ledger TEXT PRIMARY KEY, cursor TEXT NOT NULL, run_id INTEGER NOT NULL);
 
--- One row for each finished run, written with its end. Readers keep their place in `marks`.
-CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, run_id INTEGER NOT NULL);
+-- Each run's end, and other events, written as they happen. Readers keep their place in `marks`.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id INTEGER,
+    time INTEGER NOT NULL,
+    event TEXT NOT NULL,
+    is_end INTEGER NOT NULL,
+    note TEXT
+);
+CREATE INDEX outbox_by_run ON outbox (run_id);
+
+-- `receiver` is a name within the group. Addresses are in the settings, and never here.
+CREATE TABLE notifications (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    is_global INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    event TEXT NOT NULL,
+    rule TEXT NOT NULL,
+    group_name TEXT NOT NULL,
+    receiver TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    pipeline TEXT,
+    run_id INTEGER,
+    status TEXT NOT NULL,
+    due_at INTEGER,
+    system_attempts INTEGER NOT NULL,
+    manual_attempts INTEGER NOT NULL,
+    asked_by TEXT,
+    sender TEXT,
+    reason TEXT,
+    title TEXT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX notifications_by_scope ON notifications (is_global, id);
+CREATE INDEX notifications_by_run ON notifications (run_id);
+CREATE INDEX notifications_under_way ON notifications (group_name, receiver, status, due_at)
+WHERE status IN ('pending', 'running');
+
+CREATE TABLE delivery_attempts (
+    id INTEGER PRIMARY KEY,
+    notification_id INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    duration_ms INTEGER,
+    error TEXT,
+    response TEXT
+);
+CREATE INDEX delivery_attempts_by_notification ON delivery_attempts (notification_id);
+
+-- Why nobody was told of a run.
+CREATE TABLE silences (run_id INTEGER PRIMARY KEY, reason TEXT NOT NULL);
 
 CREATE TABLE marks (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 

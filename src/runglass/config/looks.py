@@ -1,0 +1,31 @@
+"""When this user last looked at a home's dashboard. It is kept outside the home, which several
+people may share, or only read."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from platformdirs import user_state_path
+
+from runglass.config.home import Home
+from runglass.model.stats import Look
+
+
+def last(home: Home) -> Look | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(_file(home).read_bytes(), type=Look)
+    return None
+
+
+def remember(home: Home, look: Look) -> None:
+    """A user who has nowhere to keep it still gets the dashboard."""
+    with suppress(OSError):
+        _file(home).parent.mkdir(parents=True, exist_ok=True)
+        _file(home).write_bytes(msgspec.json.encode(look))
+
+
+def _file(home: Home) -> Path:
+    digest = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:16]
+    return user_state_path("runglass") / "looks" / digest

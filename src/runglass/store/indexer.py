@@ -1,0 +1,103 @@
+"""Keeps the search index up to date, in a process of its own that nobody waits for."""
+
+import asyncio
+import fcntl
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from runglass.config.home import Home
+from runglass.model.errors import StoreError
+from runglass.store.database import Store
+from runglass.store.sql import Sql
+
+# A search reads this much that is not indexed in less time than a process takes to start.
+_DUE_ROWS = 300
+_DUE_BYTES = 1024 * 1024
+_SIZES = {
+    "runs": "operations * 10",
+    "log_chunks": "length(text)",
+    "payload_chunks": "length(data)",
+    "transactions": "length(detail)",
+    "body_parts": "length(data)",
+}
+# A little only: a process that is starved while it holds the write lock holds up recording.
+_NICENESS = 4
+_PAUSE_SECONDS = 0.002
+
+
+def is_due(sql: Sql) -> bool:
+    """Whether enough is waiting to be worth indexing."""
+    rows, size = sql.rows(
+        "SELECT count(*), total(operations * 10) FROM (SELECT operations FROM search_waiting"
+        f" JOIN runs ON id = run_id WHERE finished_at IS NOT NULL LIMIT {_DUE_ROWS})"
+    )[0]
+    for table, measure in _SIZES.items():
+        more_rows, more_size = sql.rows(
+            f"SELECT count(*), total(size) FROM (SELECT {measure} AS size FROM {table} WHERE id >"
+            " coalesce((SELECT CAST(value AS INTEGER) FROM marks WHERE name = :mark), 0)"
+            f" LIMIT {_DUE_ROWS})",
+            mark=f"search:{table}",
+        )[0]
+        rows, size = rows + more_rows, size + more_size
+    return bool(rows >= _DUE_ROWS or size >= _DUE_BYTES)
+
+
+async def start_if_due(store: Store) -> bool:
+    """Start the indexing process, unless one is at work. It never fails, and never waits."""
+    with suppress(StoreError, OSError):
+        if not store.readonly and await store.read(is_due):
+            with _lock(store.home) as lock:
+                _spawn(store.home, lock)
+            return True
+    return False
+
+
+async def catch_up(store: Store) -> None:
+    """Index all that can be. The write lock is held only for a few milliseconds at a time."""
+    from runglass.store import search_index
+
+    while store.home.database.exists() and (batch := await store.scan(search_index.prepare)):
+        await store.write(search_index.apply, batch)
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+
+def _lock(home: Home) -> IO[bytes]:
+    """Raises OSError while another process holds it."""
+    lock = os.fdopen(os.open(home.store / "indexing", os.O_CREAT | os.O_RDONLY, 0o644), "rb")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        lock.close()
+        raise
+    return lock
+
+
+def _spawn(home: Home, lock: IO[bytes]) -> None:
+    import subprocess
+
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", __spec__.name, str(home.path)],
+        # It holds the lock as its input for as long as it lives.
+        stdin=lock,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+    )
+    threading.Thread(target=process.wait, daemon=True).start()
+
+
+async def _index(home: Home) -> None:
+    # The home of a demo may be gone by now, and opening the store would make it again.
+    if home.database.exists():
+        async with Store(home) as store:
+            await catch_up(store)
+
+
+if __name__ == "__main__":
+    os.nice(_NICENESS)
+    asyncio.run(_index(Home(Path(sys.argv[1]))))
