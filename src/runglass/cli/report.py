@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from runglass.actions.runner_state import waiting_for
+from runglass.actions.summarising import full_summary
 from runglass.cli import output
 from runglass.cli.wording import status_cell
 from runglass.formats import words
 from runglass.insight import documents
-from runglass.insight.summary import summarise
 from runglass.model.runs import Run
 from runglass.model.status import Status
+from runglass.model.summary import cited
 from runglass.model.transactions import TransactionRow
 from runglass.store import payloads, runs, transactions
 from runglass.store.database import Store
@@ -26,7 +27,7 @@ async def as_json(store: Store, run: Run) -> None:
     steps = await store.read(runs.steps, run)
     names = documents.step_names(steps)
     head = documents.of_run(run, await store.read(runs.score, run.name)) | {
-        "summary": documents.of_summary(await store.read(summarise, run)),
+        "summary": documents.of_summary(await full_summary(store, run)),
         "steps": [documents.of_step(step) for step in steps],
     }
     if run.status is Status.PENDING:
@@ -47,7 +48,7 @@ async def as_json(store: Store, run: Run) -> None:
 
 
 async def as_text(store: Store, run: Run) -> None:
-    steps, summary = await store.read(runs.steps, run), await store.read(summarise, run)
+    steps, summary = await store.read(runs.steps, run), await full_summary(store, run)
     name = f"{run.name} ({run.group})" if run.group else run.name
     output.line(
         (f"Run {run.id} · {name}", "bold"), f" · {run.environment} · ", status_cell(run.status)
@@ -56,12 +57,10 @@ async def as_text(store: Store, run: Run) -> None:
     output.line()
     waiting = run.status is Status.PENDING
     output.line(f"Waiting {await waiting_for(store, run)}." if waiting else summary.headline)
-    _section("Cause", [summary.cause] if summary.cause else [])
-    _section("What changed", summary.changes)
-    _section("What to try", summary.advice)
-    if summary.writes_done or summary.writes_unknown:
-        _section("Writes", [f"{summary.writes_done:,} done, {summary.writes_unknown:,} unknown"])
-    _section("Results", summary.results)
+    for title, lines in summary.sections().items():
+        _section(title, lines)
+    if answer := summary.explanation:
+        _section(answer.caption, answer.text.splitlines())
     if steps:
         output.line()
         output.table(
@@ -129,7 +128,11 @@ def _facts(run: Run, score: int | None) -> list[str]:
 
 def _section(title: str, lines: Sequence[str]) -> None:
     if lines:
-        output.lines([(), [(title, "bold")], *(["  ", line] for line in lines)])
+        output.lines([(), [(title, "bold")], *map(_claim, lines)])
+
+
+def _claim(text: str) -> list[output.Cell]:
+    return ["  ", str(text), (cited(text).removeprefix(text), "dim")]
 
 
 async def _pages(

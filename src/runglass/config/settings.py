@@ -7,15 +7,31 @@ from typing import Annotated
 from pydantic import Field
 
 from runglass.config.home import Home
-from runglass.config.validation import Name, Section, read_text, validate
+from runglass.config.notifications import Notifications
+from runglass.config.retention import Retention
+from runglass.config.validation import Duration, Name, Section, read_text, validate
 from runglass.model.errors import InputError
 from runglass.model.runs import DEFAULT_ENVIRONMENT
 
 
+class Ai(Section):
+    """An OpenAI-compatible endpoint that can be asked to explain a run."""
+
+    url: Annotated[str, Field(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")]
+    """Its base, such as http://127.0.0.1:11434/v1."""
+    model: str
+    key_secret: Name | None = None
+    """The name of the secret that holds its API key."""
+    timeout: Duration = 120_000
+
+
 class Settings(Section):
     concurrency: Annotated[int, Field(ge=1, le=256)] = 4
+    ai: Ai | None = None
     environment: Name = DEFAULT_ENVIRONMENT
     """The environment of a run that names none, served by a pipeline's top-level `vars`."""
+    notifications: Notifications = Field(default_factory=Notifications)
+    retention: Retention = Field(default_factory=Retention)
 
 
 def load_settings(home: Home, other_file: Path | None = None) -> Settings:

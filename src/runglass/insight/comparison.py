@@ -37,10 +37,13 @@ _FIELD_WEIGHTS = {
 }
 
 
+def same_job(run: Run, *more: Term) -> Filter:
+    return Filter(terms=(Term("pipeline", (run.name,)), Term("env", (run.environment,)), *more))
+
+
 def last_good_run(sql: Sql, run: Run) -> Run | None:
     """The latest success before it, of the same pipeline and environment, that did all its work."""
-    values = {"pipeline": run.name, "env": run.environment, "status": Status.SUCCESS}
-    wanted = Filter(terms=tuple(Term(key, (value,)) for key, value in values.items()))
+    wanted = same_job(run, Term("status", (Status.SUCCESS,)))
     earlier = history.page(sql, wanted, _CANDIDATES, older_than=run.position)
     return next((good for good in earlier if not good.details.keys() & {"dry_run", "until"}), None)
 

@@ -64,7 +64,8 @@ def _edits(diff: list[str]) -> list[tuple[int, list[str], list[str]]]:
         if hunk := _HUNK.match(line):
             edits.append((max(1, int(hunk[1])), [], []))
         else:
-            edits[-1][1 if line.startswith("-") else 2].append(line[1:].strip())
+            _, removed, added = edits[-1]
+            (removed if line.startswith("-") else added).append(line[1:].strip())
     return [edit for edit in edits if _code(edit[1]) or _code(edit[2])]
 
 

@@ -4,6 +4,7 @@ from runglass.formats import words
 from runglass.model.operations import Operation, Outcome
 from runglass.model.runs import Run, Step
 from runglass.model.status import Kind, Status
+from runglass.model.summary import Claim
 from runglass.store import operations
 from runglass.store.sql import Sql
 
@@ -56,7 +57,10 @@ def details(sql: Sql, run: Run, steps: list[Step]) -> list[str]:
     outcomes = tuple(Outcome) if run.kind is Kind.FILES else _TROUBLE
     listed = operations.page(sql, run.id, 0, MAX_LISTED + 1, outcomes) if run.operations else []
     by_number = {step.number: step for step in steps}
-    lines = [_line(operation, by_number.get(operation.step)) for operation in listed[:MAX_LISTED]]
+    lines: list[str] = [
+        Claim(_line(operation, by_number.get(operation.step)), call=operation.call)
+        for operation in listed[:MAX_LISTED]
+    ]
     return [*lines, "…and more"] if len(listed) > MAX_LISTED else lines
 
 

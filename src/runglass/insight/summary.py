@@ -1,17 +1,26 @@
 """A run's outcome in a sentence, and for a failure where it happened, why, and what to try."""
 
 from runglass.formats import calls, words
-from runglass.formats.remote_errors import remote_message
 from runglass.insight import results
 from runglass.insight.advice import advice_for
+from runglass.insight.comparison import compare
+from runglass.insight.failure import Failure, failure_of
+from runglass.insight.retry_reasons import retry_reasons
+from runglass.insight.safety import add_writes
+from runglass.model.comparison import LIKELY_WEIGHT
 from runglass.model.runs import Run, Step
-from runglass.model.status import RETRYABLE, Level, Status
-from runglass.model.summary import Summary
-from runglass.model.transactions import Transaction, header
-from runglass.store import ledger, logs, runs, transactions
+from runglass.model.status import RETRYABLE, Category, Status
+from runglass.model.summary import Claim, Summary
+from runglass.store import explanations, failures, runs
 from runglass.store.sql import Sql
 
-_QUOTED_BYTES = 64 * 1024
+_MAX_CHANGES = 3
+_CATEGORIES = {
+    Category.SETUP: "Setup: something on the job's side has to be corrected.",
+    Category.EXTERNAL: "External: the other system or the network failed, and may recover.",
+    Category.AUTHENTICATION: "Authentication: a credential was refused.",
+    Category.RUNNER: "Runner: the process or machine that ran it failed.",
+}
 _OUTCOMES = {
     Status.PENDING: "Waiting to start",
     Status.RUNNING: "Running{where}",
@@ -29,13 +38,10 @@ def summarise(sql: Sql, run: Run) -> Summary:
     steps = runs.steps(sql, run)
     summary = Summary(_headline(sql, run, steps), cause=run.error)
     summary.results = results.details(sql, run, steps)
-    if run.ledger:
-        summary.writes_done = sum(
-            ledger.done_by_step(sql, run.ledger, runs.lineage(sql, run)).values()
-        )
-        summary.writes_unknown = run.unknown_writes
+    summary.explanation = explanations.get(sql, run.id)
+    add_writes(sql, run, steps, summary)
     if run.status in RETRYABLE:
-        _explain(sql, run, summary)
+        _explain(sql, failure_of(sql, run), summary)
     elif run.status is Status.PAUSED:
         summary.step = run.failed_step
         summary.advice = ["Resume it to finish publishing, or abandon it."]
@@ -61,24 +67,46 @@ def _headline(sql: Sql, run: Run, steps: list[Step]) -> str:
     return f"{sentence}: {tally}." if tally else f"{sentence}."
 
 
-def _explain(sql: Sql, run: Run, summary: Summary) -> None:
-    summary.step, summary.call = run.failed_step, run.failed_call
-    call = transactions.get(sql, run.id, summary.call, _QUOTED_BYTES) if summary.call else None
-    if call:
-        summary.step = summary.step or call.step
-        summary.cause = _cause(run, call)
-    level = Level.ERROR if run.status is Status.FAILED else Level.WARNING
-    about = logs.LogQuery(call=summary.call, level=level, first_lines_only=True)
-    summary.line = logs.find(sql, run.id, about, run.log_lines, backwards=True)
-    summary.advice = advice_for(run, call)
-    if not summary.advice and run.status is Status.FAILED:
-        summary.advice = ["Read the log up to the last error to see what led to it."]
+def _explain(sql: Sql, failure: Failure, summary: Summary) -> None:
+    run, call = failure.run, failure.call
+    summary.step = run.failed_step or (call.step if call else None)
+    summary.call, summary.line = call.n if call else None, failure.line
+    summary.cause = Claim(_cause(failure), call=summary.call, line=summary.line, step=summary.step)
+    summary.category = run.failure_category
+    summary.advice = advice_for(sql, failure)
+    summary.retries = retry_reasons(sql, failure)
+    summary.problem = _problem(sql, run)
+    if run.status is not Status.STOPPED:
+        summary.changes = _changes(sql, failure)
 
 
-def _cause(run: Run, call: Transaction) -> str:
-    cause = run.error or calls.outcome(call)
-    if response := call.response:
-        said = remote_message(response.body.data, header(response.headers, "content-type"))
-        if said and said not in cause and call.failed:
-            return f"{cause.rstrip('.')}. {words.host(call.request.url)} said: “{said}”"
-    return cause
+def _cause(failure: Failure) -> str:
+    cause = failure.run.error or (calls.outcome(failure.call) if failure.call else None)
+    if cause and failure.said and failure.said not in cause:
+        return f"{cause.rstrip('.')}. {failure.host} said: “{failure.said}”"
+    return cause or "No cause was recorded."
+
+
+def _changes(sql: Sql, failure: Failure) -> list[str]:
+    found = compare(sql, failure.run, depth=1, error=failure.said or "")
+    if found.other is None:
+        return []
+    likely = [change for change in found.changes if change.weight >= LIKELY_WEIGHT]
+    return [
+        Claim(change.text, comparison=found.other.id, call=change.call, line=change.line)
+        for change in likely[:_MAX_CHANGES]
+    ] or [Claim("Nothing stands out since the last good run.", comparison=found.other.id)]
+
+
+def _problem(sql: Sql, run: Run) -> list[str]:
+    lines = [_CATEGORIES[run.failure_category]] if run.failure_category else []
+    if cause := failures.cause_of(sql, run.id):
+        count, first = failures.extent(sql, cause)
+        if count > 1:
+            text = f"{count:,} runs have had this cause, the first at {words.moment(first)}."
+            lines.append(Claim(text, problem=cause))
+    if word := failures.resolution(sql, run.id):
+        by = f" by {word.author}" if word.author else " by a retry" if run.retried_in else ""
+        note = f": {word.note}" if word.note else "."
+        lines.append(f"Resolved{by} at {words.moment(word.time)}{note}")
+    return lines

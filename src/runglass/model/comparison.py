@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from runglass.model.runs import Run, Step
 
+LIKELY_WEIGHT = 30
+"""A lighter change is seldom a reason: it is routine, or it follows from the failure."""
+
 
 class Area(StrEnum):
     DEFINITION = "definition"

@@ -1,7 +1,7 @@
 """An incident note, ready to paste into a ticket. Recorded text is never read as Markdown."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from runglass.formats import calls, media, words
 from runglass.formats.curl import command_for
@@ -11,7 +11,7 @@ from runglass.model import times
 from runglass.model.errors import InputError
 from runglass.model.runs import Run
 from runglass.model.status import Status
-from runglass.model.summary import Summary
+from runglass.model.summary import Summary, cited
 from runglass.model.transactions import Response, header
 from runglass.store import logs, runs, transactions
 from runglass.store.sql import Sql
@@ -25,20 +25,24 @@ _SPECIAL = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|#$|(?<
 
 
 def pieces(sql: Sql, run: Run) -> Iterator[bytes]:
-    summary = summarise(sql, run)
+    yield note(sql, run, summarise(sql, run)).encode(errors="replace")
+
+
+def note(sql: Sql, run: Run, summary: Summary) -> str:
+    told = summary.sections()
+    answer = summary.explanation
     blocks = [
         f"# {_text(f'Run {run.id}: {run.name}')}",
         _text(summary.headline),
         _table(("Run", str(run.id)), _facts(run, summary)),
-        *_section("Cause", [_text(summary.cause)] if summary.cause else []),
-        *_section("What to try", _list(summary.advice)),
-        *_section("What changed", _list(summary.changes)),
-        *_section("Results", _list(summary.results)),
+        *_section("Cause", [_text(cited(cause)) for cause in told.pop("Cause", ())]),
+        *(block for title, lines in told.items() for block in _section(title, _list(lines))),
+        *(_section(_text(answer.caption), [_fenced(plain_block(answer.text))]) if answer else []),
         *_section("The call", _call(sql, run, summary.call) if summary.call else []),
         *_section("Steps", _steps(sql, run)),
         *_section("Log", _log(sql, run, summary.line)),
     ]
-    yield "\n\n".join(blocks).encode(errors="replace") + b"\n"
+    return "\n\n".join(blocks) + "\n"
 
 
 def _facts(run: Run, summary: Summary) -> list[tuple[str, str]]:
@@ -122,8 +126,8 @@ def _section(title: str, blocks: list[str]) -> list[str]:
     return [f"## {title}", *blocks] if blocks else []
 
 
-def _list(items: list[str]) -> list[str]:
-    return ["\n".join(f"- {_text(item)}" for item in items)] if items else []
+def _list(items: Sequence[str]) -> list[str]:
+    return ["\n".join(f"- {_text(cited(item))}" for item in items)] if items else []
 
 
 def _table(titles: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:

@@ -1,0 +1,112 @@
+"""Whether a retry could repeat a write."""
+
+from runglass.formats import words
+from runglass.insight.comparison import same_job
+from runglass.insight.failure import is_imported, is_pipeline
+from runglass.insight.sampling import result_of
+from runglass.model.runs import Run, Step
+from runglass.model.status import RETRYABLE
+from runglass.model.summary import Claim, Safety, Summary
+from runglass.store import history, ledger, overlap, runs, transactions
+from runglass.store.sql import Sql
+
+_LISTED = 5
+_LATER_RUNS = 30
+
+
+def add_writes(sql: Sql, run: Run, steps: list[Step], summary: Summary) -> None:
+    done = ledger.done_by_step(sql, run.ledger, runs.lineage(sql, run)) if run.ledger else {}
+    summary.writes_done = sum(done.values())
+    summary.writes_unknown = run.unknown_writes if run.ledger else 0
+    open_to_retry = run.status in RETRYABLE and not run.retried_in and not is_imported(run)
+    numbers = {step.name: step.number for step in steps}
+    skipped = ", which a retry skips" if open_to_retry else ""
+    summary.writes = [
+        *_unknown(sql, run),
+        *(
+            Claim(f"{words.count(count, 'write')} done in {name}{skipped}.", step=numbers.get(name))
+            for name, count in done.items()
+        ),
+    ]
+    if open_to_retry and is_pipeline(run):
+        summary.safety, verdict = _verdict(sql, run, summary)
+        summary.writes.insert(0, verdict)
+    elif open_to_retry:
+        summary.safety = Safety.UNKNOWN
+        summary.writes[:0] = _observed(sql, run)
+
+
+def settle_verdict(summary: Summary, risks: list[str], refusal: str | None) -> None:
+    """Finish an open verdict with what planning the retry has shown."""
+    if refusal:
+        summary.writes[0] = f"It can't be retried as it stands. {refusal}"
+    elif risks:
+        summary.safety = Safety.CHECK
+        summary.writes[0] = f"Check first. {' '.join(risks)}"
+    else:
+        summary.safety = Safety.SAFE
+        summary.writes[0] = "Yes. No write is in doubt, and a retry repeats none that is done."
+
+
+def _verdict(sql: Sql, run: Run, summary: Summary) -> tuple[Safety, str]:
+    if run.details.get("dry_run"):
+        return Safety.SAFE, "Yes. Its retry is a dry run too, and sends no write."
+    if summary.writes_unknown:
+        writes = words.count(summary.writes_unknown, "write")
+        return Safety.CHECK, f"Not yet. {writes} may or may not have been applied."
+    if risk := overtaken(sql, run):
+        return Safety.CHECK, Claim(f"Check first. {risk}", **dict(risk.links))
+    if summary.writes_done:
+        plan = f"runglass retry {run.id} --dry-run"
+        return Safety.UNKNOWN, f"No write is in doubt. `{plan}` shows any other risk."
+    return Safety.SAFE, "Yes. No write is done or in doubt, so there is none to repeat."
+
+
+def overtaken(sql: Sql, run: Run) -> Claim | None:
+    """A later run may have read the same records and written them, in a ledger of its own.
+
+    A retry that starts at the first step reads afresh, so it risks no more than any run does.
+    """
+    if not run.ledger or run.details.get("input") or run.failed_step in (None, 1):
+        return None
+    nearest = history.page(sql, same_job(run), _LATER_RUNS, newer_than=run.position)
+    later = [
+        other
+        for other in (*nearest, *history.page(sql, same_job(run), _LATER_RUNS))
+        if other.position > run.position and other.ledger != run.ledger and other.ok_operations
+    ]
+    if found := overlap.written_elsewhere(sql, run.id, (other.id for other in later)):
+        return Claim(f"Run {found[0]} has since written an item named {found[1]}.", run=found[0])
+    is_known = overlap.has_unwritten(sql, run.id)
+    for other in later:
+        if not is_known or max(run.operations, other.operations) > overlap.COMPARED_OPERATIONS:
+            return Claim(f"Run {other.id} may have written the same records since.", run=other.id)
+    return None
+
+
+def _unknown(sql: Sql, run: Run) -> list[str]:
+    if not (run.ledger and run.unknown_writes):
+        return []
+    claims: list[str] = []
+    for write in ledger.unknown(sql, run.ledger, _LISTED):
+        evidence = {"call": write.call} if write.run == run.id else {"run": write.run}
+        reason = f": {words.shorten(write.note, 120)}" if write.note else ""
+        claims.append(Claim(f"Unknown: {write.item} in {write.step}{reason}", **evidence))
+    if (more := run.unknown_writes - len(claims)) > 0:
+        claims.append(f"…and {more:,} more of unknown outcome.")
+    return claims
+
+
+def _observed(sql: Sql, run: Run) -> list[str]:
+    """Only a job's recorded calls are seen, so it is never called safe."""
+    total, listed = transactions.writes(sql, run.id, _LISTED)
+    if not total:
+        return ["No writes observed. It may have changed files or databases, which are not seen."]
+    return [
+        f"{words.count(total, 'write')} observed. Running it again may repeat any of them.",
+        *(
+            Claim(f"{c.method} {words.shorten(c.url, 100)} → {result_of(c)}", call=c.n)
+            for c in listed
+        ),
+        *([f"…and {total - len(listed):,} more."] if total > len(listed) else []),
+    ]
