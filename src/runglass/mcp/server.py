@@ -1,4 +1,4 @@
-"""Serves the tools, each on a connection of its own that cannot write."""
+"""Serves the tools, on connections that cannot write."""
 
 import asyncio
 import inspect
@@ -38,18 +38,21 @@ async def serve(store: Store) -> None:
         "runglass", instructions=_INSTRUCTIONS, version=version("runglass"), log_level="WARNING"
     )
     hints = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-    for query in TOOLS:
-        description = " ".join((query.__doc__ or "").split())
-        server.add_tool(_tool(store, query), query.__name__, None, description, annotations=hints)
-    await server.run_stdio_async()
+    async with Store(store.home, readonly=True) as reader:
+        for query in TOOLS:
+            tool, description = _tool(store, reader, query), " ".join((query.__doc__ or "").split())
+            server.add_tool(tool, description=description, annotations=hints)
+        await server.run_stdio_async()
 
 
-def _tool(store: Store, query: Callable[..., Document]) -> Callable[..., Awaitable[Document]]:
+def _tool(
+    store: Store, reader: Store, query: Callable[..., Document]
+) -> Callable[..., Awaitable[Document]]:
     async def tool(**arguments: Any) -> Document:
         try:
             await liveness.fail_lost_runs(store)
-            async with Store(store.home, readonly=True) as reader:
-                return await asyncio.wait_for(reader.scan(query, **arguments), TIME_LIMIT_SECONDS)
+            async with asyncio.timeout(TIME_LIMIT_SECONDS):
+                return await reader.scan_apart(query.__name__, query, **arguments)
         except RunglassError as error:
             raise ToolError(str(error)[:MAX_TEXT_CHARACTERS]) from None
         except TimeoutError:

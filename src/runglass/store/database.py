@@ -78,6 +78,12 @@ class Store:
         """A query that may be long. It holds up no `read`, and cancelling it stops the work."""
         return await self._read("scan", lambda sql: query(sql, *args, **kwargs))
 
+    async def scan_apart(
+        self, lane: str, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """A `scan` of many seconds, which holds up only those that name the same lane."""
+        return await self._read(f"scan {lane}", lambda sql: query(sql, *args, **kwargs))
+
     async def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A transaction that survives a crash of any process."""
         return await self._write("write", lambda sql: query(sql, *args, **kwargs))
@@ -141,7 +147,7 @@ class Store:
 
         def run(connection: sqlite3.Connection) -> T:
             sql.connection = connection
-            if lane == "scan":
+            if lane.startswith("scan"):
                 # Unlike `interrupt()`, this can't be lost, or hit the next caller's query.
                 connection.set_progress_handler(lambda: sql.cancelled, 200_000)
             return schema.when_unlocked(attempt, self._patience)

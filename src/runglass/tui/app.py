@@ -27,7 +27,7 @@ from runglass.store import liveness, runs
 from runglass.store.database import Store
 from runglass.tui.drawing.ink import Ink
 from runglass.tui.drawing.spans import Line, Span
-from runglass.tui.jobs import Job
+from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.page import Page
 from runglass.tui.tabs import TABS
 from runglass.tui.widgets.canvas import Canvas
@@ -107,6 +107,12 @@ class Explorer(App[None], inherit_bindings=False):
             gc.freeze()
             gc.enable()
         self.spawn(self._watch_store())
+        self.set_timer(_HOUSEKEEPING_SECONDS, self._start_indexer)
+
+    def _start_indexer(self) -> None:
+        from runglass.store import indexer
+
+        self.spawn(indexer.start_if_due(self.store))
 
     async def _watch_store(self) -> None:
         while True:
@@ -281,6 +287,23 @@ class Explorer(App[None], inherit_bindings=False):
         from runglass.tui.screens.run.screen import RunScreen
 
         await self.open(RunScreen(await self.store.read(runs.get, run_id)))
+
+    async def action_search(self) -> None:
+        from runglass.tui.screens.search import SearchScreen
+
+        await self.open(SearchScreen())
+
+    async def open_history(self, terms: str) -> None:
+        """Go to the History tab, with this filter in place of its own."""
+        from runglass.tui.screens.history import HistoryScreen
+
+        await self.action_tab("History")
+        if isinstance(page := self.page, HistoryScreen):
+            await page.filter_bar.put(terms)
+
+    async def action_retry(self, run_id: int) -> None:
+        retry = await imported("runglass.tui.dialogs.retry")
+        await retry.RetryDialog(await self.store.read(runs.get, run_id)).open(self)
 
     async def action_back(self) -> None:
         if len(self.screen_stack) > 1:

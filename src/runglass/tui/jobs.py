@@ -1,13 +1,32 @@
 """Work that may be long. Keys wait for it a moment, and then go on without it."""
 
 import asyncio
-from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Coroutine
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
+T = TypeVar("T")
+
 _PATIENCE_SECONDS = 0.05
+
+
+def from_thread(receive: Callable[[T], object]) -> Callable[[T], None]:
+    """For a query to report its progress with: `receive` is called on the event loop."""
+    loop = asyncio.get_running_loop()
+
+    def send(news: T) -> None:
+        loop.call_soon_threadsafe(receive, news)
+
+    return send
+
+
+async def imported(module: str) -> ModuleType:
+    """For a module that brings in the engine's libraries. The screen stays alive meanwhile."""
+    return await asyncio.to_thread(import_module, module)
 
 
 class Job:

@@ -2,4 +2,6 @@
 
 TABS = {
     "History": "runglass.tui.screens.history:HistoryScreen",
+    "Operations": "runglass.tui.screens.operations:OperationsScreen",
+    "Dashboard": "runglass.tui.screens.dashboard:DashboardScreen",
 }

@@ -30,6 +30,7 @@ class Page(Screen[None], inherit_bindings=False):
         Binding("q", "leave", "back", tooltip="Go back, then quit"),
         Binding("tab", "app.focus_next", tooltip="Next pane", show=False),
         Binding("shift+tab", "app.focus_previous", tooltip="Previous pane", show=False),
+        Binding("S", "app.search", "search", tooltip="Search everything"),
         Binding("V", "view_copy", tooltip="Show the last copy as plain text", show=False),
         Binding("W", "save_copy", tooltip="Write the last copy to a file", show=False),
         Binding("T", "theme", tooltip="Choose a theme", show=False),

@@ -116,6 +116,11 @@ class ContentView(Rows[Item]):
             self._headers_open = isinstance(item, list) and item[0].text.startswith("▸")
         await self._restack(None)
 
+    async def unfold_headers_holding(self, text: str) -> None:
+        if any(text.lower() in text_of(line).lower() for line in self._headers or ()):
+            self._headers_open = True
+            await self._restack(None)
+
     def _on_headers(self) -> bool:
         return self._headers is not None and self.cursor == len(self._head)
 

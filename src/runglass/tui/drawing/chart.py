@@ -1,0 +1,98 @@
+"""Outcomes by day, as stacked columns."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from runglass.model import times
+from runglass.model.stats import Figures, Stats
+from runglass.model.status import Status
+from runglass.tui.drawing.spans import Line, Span, spread
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_AXIS = 8
+_WIDEST_COLUMN = 8
+
+
+@dataclass(slots=True)
+class Column:
+    first: date
+    last: date
+    figures: Figures
+
+    @property
+    def label(self) -> str:
+        if self.first == self.last:
+            return f"{self.first:%a} {_short(self.first)}"
+        return f"{_short(self.first)} to {_short(self.last)}"
+
+    @property
+    def filter(self) -> str:
+        return f"since:{self.first} until:{self.last}"
+
+
+def columns(stats: Stats, width: int) -> list[Column]:
+    """One for each day, or for several where there is no room for that."""
+    end = times.now() if stats.until is None else min(times.now(), stats.until - 1)
+    last = max([times.local_day(max(0, end)), *stats.days])
+    first = min(last, times.local_day(max(0, stats.since)))
+    days = (last - first).days + 1
+    size = -(-days // max(1, width - _AXIS))
+    found = [
+        Column(max(first, day - timedelta(size - 1)), day, Figures())
+        for day in (last - timedelta(back) for back in range(0, days, size))
+    ]
+    for day, outcomes in stats.days.items():
+        found[(last - day).days // size].figures.outcomes += outcomes
+    return found[::-1]
+
+
+def chart(shown: list[Column], chosen: int, width: int, height: int) -> list[Line]:
+    """`height` rows of columns, and one for the dates. A click on a column runs `column(N)`."""
+    most = max(column.figures.runs for column in shown)
+    step = max(1, min(_WIDEST_COLUMN, (width - _AXIS) // len(shown)))
+    rows: list[Line] = [
+        [Span(f"{most:>{_AXIS - 1},} " if y == 0 and most < 10**6 else " " * _AXIS, "muted")]
+        for y in range(height)
+    ]
+    for number, column in enumerate(shown):
+        action, tip = f"screen.column({number})", f"{column.label}: {column.figures.runs:,} runs"
+        ground = "on-selection" if number == chosen else ""
+        cells = _stack(column.figures.outcomes, most, height)
+        for row, (glyph, look) in zip(rows, reversed(cells), strict=True):
+            look = look if "on-" in look else f"{look} {ground}"
+            row += [Span(glyph * max(1, step - 1), look, action, tip), Span(" " * (step > 1))]
+    ends = [[Span(_short(day), "muted")] for day in (shown[0].first, shown[-1].last)]
+    room = step * len(shown) - (step > 1)
+    dates = spread(ends[0], ends[1], room) if room >= 24 else ends[1]
+    return [*rows, [Span(" " * _AXIS), *dates]]
+
+
+def _stack(outcomes: Counter[Status], most: int, height: int) -> list[tuple[str, str]]:
+    """A glyph and its look for each cell, from the bottom. Trouble is lowest, and never hidden."""
+    failed, warned = Figures(outcomes=outcomes).failed, outcomes[Status.WARNINGS]
+    counts = {"error": failed, "warning": warned, "success": outcomes[Status.SUCCESS]}
+    counts["muted"] = outcomes.total() - sum(counts.values())
+    looks = [
+        look
+        for look, count in counts.items()
+        if count
+        for _ in range(max(1, round(8 * height * count / most)))
+    ]
+    cells = []
+    for start in range(0, 8 * height, 8):
+        part = looks[start : start + 8]
+        if not part:
+            cells.append(("·" if start == 0 else " ", "faint"))
+        elif len(part) == 8 and part[0] != part[-1]:
+            # A cell has two colours: the lowest is drawn over the highest.
+            lower = 8 - part.count(part[-1])
+            cells.append((_EIGHTHS[lower], f"{part[0]} on-{part[-1]}"))
+        else:
+            cells.append((_EIGHTHS[len(part)], part[0]))
+    return cells
+
+
+def _short(day: date) -> str:
+    this_year = day.year == times.local_day(times.now()).year
+    return f"{day.day} {day:%b}" + ("" if this_year else f" {day.year}")

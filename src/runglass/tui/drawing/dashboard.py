@@ -1,0 +1,108 @@
+"""The dashboard's lines. Each leads to the history, with a filter of its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from runglass.formats import words
+from runglass.insight.problems import sparkline
+from runglass.insight.stats import percentage
+from runglass.model import times
+from runglass.model.filters import quote
+from runglass.model.problems import Problem
+from runglass.model.stats import Figures, News, Stats
+from runglass.model.status import Status
+from runglass.tui.drawing.chart import Column
+from runglass.tui.drawing.icons import status_icon
+from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, spread, width_of
+
+_FAILED = "status:failed,stopped"
+_NEW_PROBLEMS = 3
+_STATES = {"ongoing": "error", "recovered": "warning", "resolved": "muted"}
+_TITLES = ("runs", "success", "failed", "median", "p95", "score")
+_SIZES = (10, 9, 8, 9, 9, 7)
+
+
+@dataclass(slots=True)
+class Entry:
+    line: Line
+    filter: str
+    section: Line | None = None
+    """The heading that it stands under."""
+    in_period: bool = True
+    """Otherwise its filter holds whatever period the dashboard shows."""
+
+
+def outcome_counts(figures: Figures) -> Line:
+    warned = figures.outcomes[Status.WARNINGS]
+    return joined(
+        [
+            [Span(words.count(figures.runs, "run"))],
+            [Span(f"{figures.failed:,} failed", "error")] * bool(figures.failed),
+            [Span(f"{warned:,} warnings", "warning")] * bool(warned),
+        ]
+    )
+
+
+def day_entry(column: Column) -> Entry:
+    return Entry(
+        [Span(f"{column.label}  ", "bold"), *outcome_counts(column.figures)], column.filter
+    )
+
+
+def news_entries(news: News, width: int) -> Iterator[Entry]:
+    section = [Span("New since you last looked", "bold"), Span(f"  {_when(news.since)}", "muted")]
+    since = f"since:{times.iso(news.since)}"
+    yield Entry(
+        outcome_counts(news.runs) if news.runs.runs else [Span("No runs")], since, section, False
+    )
+    if news.runs.failed:
+        failures = Span(f" {words.count(news.runs.failed, 'failure')}")
+        yield Entry([status_icon(Status.FAILED), failures], f"{_FAILED} {since}", section, False)
+    if ended := news.ended_badly:
+        said = Span(f" {words.count(len(ended), 'run')} that had not ended then went wrong")
+        ids = ",".join(map(str, ended))
+        yield Entry([status_icon(Status.FAILED), said], f"id:{ids}", section, False)
+    for problem in news.problems[:_NEW_PROBLEMS]:
+        line = _problem(problem, [Span("new ", "warning bold")], width)
+        yield Entry(line, f"{problem.filter} {since}", section, False)
+
+
+def problem_entries(stats: Stats, width: int) -> Iterator[Entry]:
+    for problem in stats.problems:
+        yield Entry(_problem(problem, [], width), problem.filter, [Span("Top problems", "bold")])
+
+
+def _problem(problem: Problem, mark: Line, width: int) -> Line:
+    look = _STATES[problem.state]
+    left = [status_icon(problem.status), Span(f" {problem.runs:>5,} × ", "muted"), *mark]
+    left.append(Span(problem.cause, tip=problem.cause))
+    left.append(Span(f"  {', '.join(problem.pipelines[:3])}" * (width >= 110), "muted"))
+    trend = [Span(f"{sparkline(problem.trend)} " * (width >= 70), look)]
+    return spread(left, [*trend, Span(f"{problem.state:>9}", look)], width)
+
+
+def pipeline_entries(stats: Stats, width: int) -> Iterator[Entry]:
+    shown = range(len(_SIZES)) if width >= 70 else (0, 1, 3)
+    longest = max(width_of([Span(figures.name)]) for figures in stats.pipelines)
+    room = max(9, min(max(longest, 24), width - sum(_SIZES[n] for n in shown)))
+    titles = [cell(_TITLES[n], _SIZES[n], "muted", right=True) for n in shown]
+    section = [cell("Pipelines", room, "bold"), *titles]
+    for figures in (stats.total, *stats.pipelines):
+        rate = figures.success_rate
+        values = (
+            (f"{figures.runs:,}", ""),
+            (percentage(rate), "success" if rate == 1 else "error" if (rate or 0) < 0.9 else ""),
+            (f"{figures.failed:,}", "error" if figures.failed else "muted"),
+            (words.duration(figures.median_ms), ""),
+            (words.duration(figures.p95_ms), ""),
+            ("" if figures.score is None else str(figures.score), ""),
+        )
+        name = cell(figures.name or "all", room, "" if figures.name else "bold")
+        line = [name, *(cell(values[n][0], _SIZES[n], values[n][1], right=True) for n in shown)]
+        terms = f"pipeline:{quote(figures.name)}" if figures.name else ""
+        yield Entry(fit(line, width), terms, section)
+
+
+def _when(moment: int) -> str:
+    today = times.local_day(moment) == times.local_day(times.now())
+    return (words.clock(moment) if today else words.moment(moment))[:-3]
