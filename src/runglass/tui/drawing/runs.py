@@ -7,7 +7,7 @@ from datetime import date
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.runs import Run
-from runglass.model.status import EXECUTING, WORST_FIRST, Status, worst
+from runglass.model.status import EXECUTING, RETRYABLE, WORST_FIRST, Status, worst
 from runglass.tui.drawing.icons import status_icon, status_look
 from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, link, spread, width_of
 
@@ -37,6 +37,13 @@ def title(run: Run) -> str:
     return f"{run.name} ({run.group})" if run.group else run.name
 
 
+def run_icon(run: Run) -> Span:
+    icon = status_icon(run.status, retry=run.is_retry)
+    if run.status in RETRYABLE:
+        icon.action, icon.tip = f"app.retry({run.id:d})", f"{icon.tip}: click to retry"
+    return icon
+
+
 def run_time(run: Run) -> str:
     if run.status in EXECUTING and run.started_at is not None:
         elapsed = max(0, times.now() - run.started_at)
@@ -63,7 +70,7 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
     group = Span(name.text[own:], "muted", tip=name.tip)
     row = [
         Span(f"{words.clock(run.queued_at)} {' ' * (not run.is_retry)}", "muted"),
-        status_icon(run.status, retry=run.is_retry),
+        run_icon(run),
         Span(f" {run.status:<8} ", look),
         Span(f"{run.id:>{columns.id}} ", "muted"),
         name.part(0, own),

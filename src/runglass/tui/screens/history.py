@@ -13,6 +13,7 @@ from runglass.model.status import Status
 from runglass.store import history, runs
 from runglass.tui.drawing.runs import facts, retry_news
 from runglass.tui.drawing.spans import Line, Span, fit, flowed, hint, joined, width_of
+from runglass.tui.jobs import imported
 from runglass.tui.screens.page import TabPage
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
 from runglass.tui.sources.history import History
@@ -41,6 +42,8 @@ _NO_MATCHES: list[Line] = [
 class HistoryScreen(TabPage, RunPage):
     BINDINGS = [
         *RUN_KEYS,
+        Binding("r", "retry_selected", "retry selected", tooltip="Retry the selected runs"),
+        Binding("R", "retry_matching", tooltip="Retry every failure that matches", show=False),
         Binding("slash", "filter", "filter", tooltip="Filter the runs"),
         Binding("t", "pick('status')", "status", tooltip="Filter by status"),
         Binding("i", "pick('env')", "environment", tooltip="Filter by environment"),
@@ -118,6 +121,8 @@ class HistoryScreen(TabPage, RunPage):
         source = self.runs.source
         if not isinstance(source, History):
             return ""
+        if selected := self.runs.marked_count:
+            return f"{selected:,} of {source.count:,} selected"
         if source.wanted == Filter():
             return words.count(source.total, "run")
         return f"{source.count:,} of {source.total:,}"
@@ -135,6 +140,30 @@ class HistoryScreen(TabPage, RunPage):
         height = 1 if width >= 150 else 2 if width >= 76 else 3
         rows = [*flowed(parts, width), [], [], []][:height]
         return [[*rule, Span("─" * (width - width_of(rule)), "faint")], *rows]
+
+    def offers(self, name: str, run: Run) -> bool:
+        is_for_selection = self.runs.marked_count and name in ("retry", "rerun", "paused")
+        return not is_for_selection and super().offers(name, run)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "retry_selected":
+            return self.runs.marked_count > 0
+        if action == "retry_matching":
+            return self.runs.source.count > 0
+        return super().check_action(action, parameters)
+
+    async def action_retry_selected(self) -> None:
+        bulk, marks = await imported("runglass.tui.dialogs.bulk_retry"), self.runs.marks
+        if self.runs.everything:
+            await bulk.ask_about_matching(
+                self.app, self.runs.source.wanted, marks, self.runs.unmark
+            )
+        else:
+            await bulk.BulkRetryDialog(marks, self.runs.unmark).open(self.app)
+
+    async def action_retry_matching(self) -> None:
+        bulk = await imported("runglass.tui.dialogs.bulk_retry")
+        await bulk.ask_about_matching(self.app, self.runs.source.wanted, (), self.runs.unmark)
 
     def action_filter(self) -> None:
         self.set_focus(self.filter_bar.field)

@@ -1,16 +1,32 @@
 """Keys that act on a run, whether it is under the cursor or open."""
 
+from collections.abc import Callable
+
 from textual.binding import Binding
 
 from runglass.model.runs import Run
+from runglass.model.status import RETRYABLE, Status
 from runglass.tui.screens.page import Page
 
 RUN_KEYS = [
     Binding("c", "on_run('curl')", "curl", tooltip="Copy as curl, with secrets as variables"),
     Binding("C", "on_run('secret_curl')", tooltip="Copy as curl, secrets included", show=False),
+    Binding("r", "on_run('retry')", "retry", tooltip="Retry, after seeing what that would do"),
+    Binding("r,x", "on_run('paused')", "resume or abandon", tooltip="Resume or abandon the run"),
+    Binding("r", "on_run('rerun')", tooltip="Rerun from a chosen step", show=False),
+    Binding("x", "on_run('stop')", "stop", tooltip="Stop the run"),
+    Binding("x", "on_run('cancel')", "cancel retry", tooltip="Cancel the scheduled retry"),
     Binding("o", "on_run('related')", "related run", tooltip="Open the retry or the original run"),
 ]
 """`on_run('NAME')` awaits `run_NAME(run)` below. Put these in the screen's own BINDINGS."""
+
+_APPLIES: dict[str, Callable[[Run], bool]] = {
+    "retry": lambda run: run.status in RETRYABLE,
+    "paused": lambda run: run.status is Status.PAUSED,
+    "rerun": lambda run: run.status not in RETRYABLE and run.status is not Status.PAUSED,
+    "stop": lambda run: run.status in (Status.PENDING, Status.RUNNING),
+    "cancel": lambda run: run.next_retry_at is not None and run.status in RETRYABLE,
+}
 
 
 class RunPage(Page):
@@ -22,6 +38,8 @@ class RunPage(Page):
 
     def offers(self, name: str, run: Run) -> bool:
         """Whether a key applies to this run. One that does not is left out of the footer."""
+        if name in _APPLIES:
+            return _APPLIES[name](run)
         return bool(_related(run)) if name == "related" else True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -41,6 +59,25 @@ class RunPage(Page):
 
     async def run_secret_curl(self, run: Run) -> None:
         await self.run_curl(run, with_secrets=True)
+
+    async def run_retry(self, run: Run) -> None:
+        await self.app.action_retry(run.id)
+
+    async def run_rerun(self, run: Run) -> None:
+        await self.app.action_retry(run.id)
+
+    async def run_paused(self, run: Run) -> None:
+        from runglass.tui.dialogs import control
+
+        await control.ask_about_paused(self.app, run)
+
+    async def run_stop(self, run: Run) -> None:
+        from runglass.tui.dialogs import control
+
+        await control.ask_to_stop(self.app, run)
+
+    async def run_cancel(self, run: Run) -> None:
+        await self.run_stop(run)
 
     async def run_related(self, run: Run) -> None:
         from runglass.tui.dialogs.picker import Choice, Picker

@@ -24,7 +24,6 @@ class RunList(MarkedRows[Run]):
         Binding("{", "day(True)", tooltip="The start of this day, or the day after", show=False),
     ]
     PINS_HEADING = True
-    markable = False
 
     source: History
 

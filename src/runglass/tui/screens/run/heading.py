@@ -2,8 +2,8 @@
 
 from runglass.model.runs import Run
 from runglass.model.status import EXECUTING, Status
-from runglass.tui.drawing.icons import status_icon, status_look
-from runglass.tui.drawing.runs import retry_news, run_time, title
+from runglass.tui.drawing.icons import status_look
+from runglass.tui.drawing.runs import retry_news, run_icon, run_time, title
 from runglass.tui.drawing.spans import Line, Span, fit, joined, width_of
 
 
@@ -15,7 +15,7 @@ def title_line(run: Run, width: int) -> Line:
     outcome = [Span(said, status_look(run.status))]
     line = [
         Span("‹ ", "accent", "app.back", "Back"),
-        status_icon(run.status, retry=run.is_retry),
+        run_icon(run),
         Span(f" {run.id} {title(run)}", "bold"),
     ]
     line = fit(line, width - width_of(outcome) - 3)
