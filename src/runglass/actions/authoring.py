@@ -67,8 +67,13 @@ def _missing_parts(home: Home, definition: Definition, settings: Settings) -> It
         available_secrets(home, settings.environment, ())
         for trigger in pipeline.triggers:
             pipeline.environment(trigger.environment, settings.environment)
+        for rule in pipeline.notify:
+            pipeline.environment(rule.environment, settings.environment)
     except InputError as error:
         yield InputError(f"{definition.path}: {error}")
+    for rule in pipeline.notify:
+        if unknown := settings.notifications.unknown_group(rule.group):
+            yield InputError(f"{definition.path}: notify: {unknown}")
     for step in pipeline.steps:
         if step.schema_ and not (path := definition.schema_path(step.schema_)).is_file():
             yield InputError(f"{definition.path}: the schema of step {step.id} is not at {path}")

@@ -4,6 +4,7 @@ from runglass.actions.people import current_user
 from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
 from runglass.model.status import Status, Trigger
+from runglass.notify import wake
 from runglass.store import queue
 from runglass.store.database import Store
 
@@ -17,6 +18,7 @@ async def stop(store: Store, run: Run) -> str:
         return f"Run {run.id} is stopping"
     if run.next_retry_at and status is not Status.PAUSED:
         await store.write(queue.cancel_retry, run.id, f"{current_user()} cancelled the retry")
+        await wake.if_outstanding(store)
         return f"The scheduled retry of run {run.id} is cancelled"
     hint = "Resume or abandon it." if status is Status.PAUSED else None
     raise RunglassError(f"Run {run.id} is not running: its status is {status}", hint)

@@ -55,12 +55,16 @@ def with_store(function: Callable[..., Awaitable[int | None]]) -> Callable[..., 
         import asyncio
 
         async def run() -> int | None:
+            from runglass.notify import wake
             from runglass.store import database, liveness
 
             store: Store
             async with database.Store(current_home()) as store:
                 await liveness.fail_lost_runs(store)
-                return await function(store, **arguments)
+                try:
+                    return await function(store, **arguments)
+                finally:
+                    await wake.if_outstanding(store)
 
         if code := asyncio.run(run()):
             raise click.exceptions.Exit(code)

@@ -37,6 +37,8 @@ async def payload_command(
     payload = await store.read(payloads.get, run.id, n)
     if payload.state is BodyState.CUT:
         output.say(f"Only the first {payload.size:,} bytes of this payload were recorded.")
+    elif payload.state is BodyState.EXPIRED:
+        raise RunglassError(f"Payload {n} of run {run.id} has expired (retention.bodies)")
     elif payload.state is not BodyState.WHOLE:
         raise RunglassError(f"Payload {n} of run {run.id} is {payload.state}")
     if schema or save_schema:

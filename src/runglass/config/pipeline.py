@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from runglass.config.expressions import Template
+from runglass.config.notifications import NotifyRule
 from runglass.config.step_fields import Text, Value
 from runglass.config.steps import StepDefinition
 from runglass.config.validation import (
@@ -95,12 +96,6 @@ class Retry(Section):
 class Limits(Section):
     time: Duration = Field(default=DEFAULT_TIME_LIMIT_MS)
     output: Size = Field(default=2**30)
-
-
-class NotifyRule(Section):
-    group: Name
-    on: Annotated[list[Annotated[str, AnyCase]], OneOrMany] = ["failed"]
-    environment: Name | None = None
 
 
 class Pipeline(Section):

@@ -26,6 +26,8 @@ def complete_steps(
     sql: Sql, run: Run, pipeline: Pipeline, usable: tuple[Status, ...] = (Status.SUCCESS,)
 ) -> list[Step]:
     """The pipeline's leading steps whose whole output this run still has."""
+    if run.details.get("contents_expired"):
+        return []
     latest = {step.name: step for step in runs.steps(sql, run) if step.number and not step.parent}
     complete: list[Step] = []
     for definition in pipeline.steps:
@@ -82,6 +84,7 @@ async def pass_on_earlier_result(task: Task, write: Write) -> None:
     later = range(context.index + 1, len(pipeline.steps))
     needed = any(pipeline.source_of(index) == context.index for index in later)
     found = await store.read(payloads.page, write.run, (write.payload or 1) - 1, write.payloads)
+    found = [listed for listed in found if listed.state is not BodyState.EXPIRED]
     if needed and (len(found) < write.payloads or write.note):
         lack = write.note or f"run {write.run} no longer has its result"
         raise Finding(f"Already done, but later steps don't get its result: {lack}", "not_found")

@@ -102,6 +102,8 @@ def _queued(launch: Launch, uuid: str) -> RunQueued:
     pipeline, details = launch.definition.pipeline, dict(launch.details)
     if launch.input:
         details["input"] = True
+    if pipeline.notify:
+        details["notify"] = [rule.for_a_run() for rule in pipeline.notify]
     if pipeline.limits.time != DEFAULT_TIME_LIMIT_MS:
         details["time_limit"] = pipeline.limits.time
     queued = RunQueued(

@@ -14,6 +14,7 @@ from runglass.model import times
 from runglass.model.errors import StoreError
 from runglass.model.runs import DEFAULT_TIME_LIMIT_MS
 from runglass.model.status import Status
+from runglass.notify import wake
 from runglass.store import liveness, marks, queue, runs
 from runglass.store.database import Store
 
@@ -165,6 +166,7 @@ class Pool:
                     worker.overran or reason,
                     overran=bool(worker.overran),
                 )
+                await wake.if_outstanding(self._store)
                 return
             except StoreError as error:
                 self._report(str(error))

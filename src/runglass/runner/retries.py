@@ -147,6 +147,13 @@ def current_definition(home: Home, name: str, earlier: Definition | None) -> Def
 
 def _fill_in(sql: Sql, plan: RetryPlan, pipeline: Pipeline, before: Pipeline | None) -> None:
     run = plan.run
+    if run.details.get("contents_expired"):
+        expired = f"The payloads of run {run.id} have expired"
+        if run.details.get("input"):
+            raise RunglassError(f"{expired}, and a retry needs its input")
+        if plan.choices.from_step and pipeline.index_of(plan.choices.from_step):
+            raise RunglassError(f"{expired}. Rerun from {pipeline.steps[0].id}")
+        plan.notes.append(f"{expired}, so no earlier output is used.")
     plan.reused = _reusable(sql, plan, pipeline, before)
     start = plan.reused[1]
     plan.starts_at = pipeline.steps[start].id if start < len(pipeline.steps) else None

@@ -10,14 +10,18 @@ from runglass.config.catalog import Catalog
 from runglass.config.settings import load_settings
 from runglass.formats import words
 from runglass.model import times
+from runglass.model.notifications import Event
+from runglass.notify.notifier import Notifier
+from runglass.notify.watches import Expectations
 from runglass.runner.pool import Pool
+from runglass.runner.pruning import Pruner
 from runglass.runner.triggers.base import Surroundings
 from runglass.runner.triggers.cron import Schedules
 from runglass.runner.triggers.deploys import Deploys
 from runglass.runner.triggers.files import FileWatches
 from runglass.runner.triggers.followers import Followers
 from runglass.runner.triggers.retry_timers import RetryTimers
-from runglass.store import indexer, liveness, marks
+from runglass.store import indexer, liveness, marks, outbox
 from runglass.store.database import Store
 
 Duty = Callable[[int], Awaitable[None]]
@@ -31,6 +35,7 @@ class Service:
         self._name = liveness.new_name("runner")
         self._around = Surroundings(store, Catalog(store.home), load_settings(store.home), report)
         self._pool = Pool(store, self._name, self._around.settings.concurrency, report=report)
+        self._notifier, self._expectations = Notifier(store), Expectations(store)
         self._stopping = asyncio.Event()
 
     def _duties(self) -> list[tuple[str, float, Duty]]:
@@ -44,6 +49,9 @@ class Service:
             ("After triggers", 0.25, Followers(around).tick),
             ("File triggers", 1.0, FileWatches(around).tick),
             ("Deploy triggers", 1.0, Deploys(around).tick),
+            ("Notifications", 0.2, lambda _: self._notifier.tick(around.settings)),
+            ("Expected runs", 1.0, self._expect_runs),
+            ("Retention", 1.0, Pruner(around).tick),
             ("Search index", 5.0, self._index),
         ]
 
@@ -51,10 +59,11 @@ class Service:
         """Until SIGINT or SIGTERM, and then until the active runs have ended."""
         store, home = self._store, self._store.home
         await store.write(marks.put, "concurrency", self._pool.concurrency)
+        await store.write(outbox.add, Event.RUNNER_STARTED, note=f"It serves {home.path}.")
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
         with liveness.Presence(home, self._name):
-            async with asyncio.TaskGroup() as tasks:
+            async with self._notifier, asyncio.TaskGroup() as tasks:
                 # This lock tells others to leave their runs to us, so it goes before the draining.
                 with liveness.Presence(home, liveness.new_name("serve")):
                     tasks.create_task(self._pool.run())
@@ -103,6 +112,11 @@ class Service:
 
     async def _index(self, _: int) -> None:
         await indexer.start_if_due(self._store)
+
+    async def _expect_runs(self, now: int) -> None:
+        definitions = self._around.catalog.definitions
+        rules = [(name, rule) for name in definitions for rule in definitions[name].pipeline.notify]
+        await self._expectations.tick(now, self._around.settings, rules)
 
     async def _reload_pipelines(self, _: int) -> None:
         if self._around.catalog.refresh():

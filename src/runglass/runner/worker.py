@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from runglass.config.home import Home
 from runglass.engine.execution import execute
+from runglass.notify import wake
 from runglass.record.recorder import Recorder
 from runglass.runner.pool import READY, SPENT
 from runglass.store.database import Store
@@ -27,10 +28,12 @@ async def _work(home: Home, name: str, orders: BinaryIO, answers: BinaryIO) -> N
     async with Store(home) as store:
         while order := await reader.readline():
             fit = await execute(store, recorder, int(order))
+            wake.after_run(home)
             with suppress(BrokenPipeError):
                 answers.write(READY if fit else SPENT)
             if not fit:
                 break
+        await wake.if_outstanding(store)  # Its runner may have been killed.
     recorder.close()
 
 

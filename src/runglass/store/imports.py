@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
+from runglass.model import times
 from runglass.model.operations import Write
 from runglass.model.runs import Run
 from runglass.store import ledger, marks, runs, writer
@@ -39,6 +40,12 @@ def apply_quietly(sql: Sql, batches: Iterable[writer.PackedBatch]) -> int:
     before = marks.outbox_end(sql)
     run_id = writer.apply_all(sql, batches)[-1]
     assert run_id
+    sql.execute(
+        "UPDATE runs SET details = json_set(coalesce(details, '{}'), '$.imported_at', :now)"
+        " WHERE id = :id",
+        id=run_id,
+        now=times.now(),
+    )
     sql.execute("DELETE FROM outbox WHERE id > :before", before=before)
     return run_id
 

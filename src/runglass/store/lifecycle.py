@@ -7,7 +7,7 @@ from runglass.model.events import RunFinished, RunQueued, RunStarted
 from runglass.model.logs import LogLine
 from runglass.model.schedules import RetrySchedule
 from runglass.model.status import RETRYABLE, Level, Status
-from runglass.store import ledger, log_chunks
+from runglass.store import ledger, log_chunks, outbox
 from runglass.store.runs import PRIORITIES
 from runglass.store.sql import Sql
 
@@ -125,6 +125,7 @@ def finish(sql: Sql, run_id: int, end: RunFinished) -> None:
     if schedule and end.status in _RETRIED_ON_SCHEDULE and end.category:
         plan = RetrySchedule(**json.loads(schedule))
         next_retry_at = plan.next_after(end.time) if retry_number < plan.attempts else None
+    unknown = ledger.close_intents(sql, book) if book else 0
     interrupted_step = close_steps(sql, run_id, end.status, end.time, end.error)
     sql.execute(
         "UPDATE runs SET status = :status, finished_at = :time, error = :error,"
@@ -142,11 +143,14 @@ def finish(sql: Sql, run_id: int, end: RunFinished) -> None:
         cpu_ms=end.cpu_ms,
         exit_code=end.exit_code,
         next_retry_at=next_retry_at,
-        unknown=ledger.close_intents(sql, book) if book else 0,
+        unknown=unknown,
         cause=_cause(sql, run_id, end),
     )
     log_chunks.compact(sql, run_id)
-    sql.execute("INSERT INTO outbox (run_id) VALUES (:id)", id=run_id)
+    # A retry that waits for a person to settle a write can't be counted on.
+    outbox.add_end(sql, run_id, end.status, will_retry=bool(next_retry_at and not unknown))
+    if original and end.status is Status.STOPPED:
+        outbox.give_up(sql, original, f"Its retry, run {run_id}, was stopped.")
     while original and end.status is Status.SUCCESS:
         original = sql.value(
             "UPDATE runs SET resolved_at = coalesce(resolved_at, :time) WHERE id = :id"

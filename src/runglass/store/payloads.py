@@ -73,6 +73,14 @@ def unpack(first_n: int, step: int, data: bytes) -> list[Payload]:
     ]
 
 
+def emptied(data: bytes) -> bytes:
+    """A chunk that still says what its payloads were, without their data or secrets."""
+    entries = [
+        (b"", *entry[1:5], BodyState.EXPIRED, [], None) for entry in _decode(decompress(data))
+    ]
+    return compress(msgspec.msgpack.encode(entries))
+
+
 def insert(sql: Sql, run_id: int, chunk: PackedPayloads) -> None:
     sql.execute(
         "INSERT INTO payload_chunks (run_id, first_n, step, first_ordinal, payloads, data)"

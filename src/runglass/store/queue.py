@@ -6,7 +6,7 @@ from runglass.model import times
 from runglass.model.events import RunFinished
 from runglass.model.runs import Run
 from runglass.model.status import Category, Level, Status
-from runglass.store import lifecycle, liveness, runs
+from runglass.store import lifecycle, liveness, outbox, runs
 from runglass.store.sql import Sql, number_list
 
 WORKER_ATTEMPTS = 7
@@ -106,6 +106,7 @@ def cancel_retry(sql: Sql, run_id: int, reason: str) -> None:
         id=run_id,
     ):
         lifecycle.note(sql, run_id, times.now(), Level.WARNING, reason)
+        outbox.give_up(sql, run_id, reason)
 
 
 def request_stop(sql: Sql, run_id: int, who: str) -> Status:
@@ -151,6 +152,8 @@ def release(sql: Sql, run_id: int, worker: str, reason: str, *, overran: bool = 
     run = runs.get(sql, run_id)
     restarts = sql.value("SELECT restarts FROM runs WHERE id = :id", id=run_id) + 1
     attempt = restarts + 1
+    if not overran and run.status is not Status.STOPPING:
+        outbox.add(sql, "worker_lost", run_id, f"{reason}, during run {run_id} of {run.name}.")
     if (
         overran
         or run.status is Status.STOPPING

@@ -200,6 +200,30 @@ def get(sql: Sql, run_id: int, n: int, limit: int | None = None) -> Transaction:
     )
 
 
+def drop_body_secrets(sql: Sql, run_id: int, after: int, limit: int) -> int | None:
+    """For calls whose bodies have expired. Returns the last n, unless there are no more."""
+    rows = sql.rows(
+        "SELECT n, detail FROM transactions WHERE run_id = :run AND n > :after ORDER BY n"
+        " LIMIT :limit",
+        run=run_id,
+        after=after,
+        limit=limit,
+    )
+    for n, packed in rows:
+        detail = _decode_detail(decompress(packed))
+        kept = [mask for mask in detail.masks if not mask.place.endswith("body")]
+        if kept != detail.masks:
+            # A call's secrets are sealed together, so those of its headers go as well.
+            detail.masks, detail.sealed = kept, None
+            sql.execute(
+                "UPDATE transactions SET detail = :detail WHERE run_id = :run AND n = :n",
+                run=run_id,
+                n=n,
+                detail=compress(msgspec.msgpack.encode(detail)),
+            )
+    return rows[-1][0] if len(rows) == limit else None
+
+
 def _listed(row: Row) -> TransactionRow:
     listed = TransactionRow(*row)
     listed.failed = bool(listed.failed)

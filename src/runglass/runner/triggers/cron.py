@@ -60,6 +60,8 @@ class Schedules:
                         Trigger.CRON, reason or f"Due on schedule ({trigger.cron})"
                     )
                     launch.time, launch.skipped = slot, bool(reason)
+                    if self._is_missed(slot, now):
+                        launch.details["missed"] = True
                     prepare(store.home, launch)(sql)
 
         if slots or seen is None:
@@ -67,10 +69,13 @@ class Schedules:
         upcoming = cron_slots(trigger.cron, trigger.timezone, max(now, since))
         self._next_slots[mark] = next(upcoming, now + times.DAY)
 
+    def _is_missed(self, slot: int, now: int) -> bool:
+        return slot < self._started_at or now - slot > MAX_LATENESS_MS
+
     def _reason_to_skip(
         self, sql: Sql, armed: Armed, slot: int, now: int, unlisted: int
     ) -> str | None:
-        if slot < self._started_at or now - slot > MAX_LATENESS_MS:
+        if self._is_missed(slot, now):
             others = f", like {words.count(unlisted, 'earlier slot')}" if unlisted else ""
             return f"Missed: no runner was up{others}"
         if active := queue.active_run(sql, armed.name, armed.environment):

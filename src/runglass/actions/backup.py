@@ -1,0 +1,37 @@
+"""A consistent copy of the store, made while it is in use."""
+
+import os
+import sqlite3
+import tempfile
+from pathlib import Path
+
+from runglass.config.home import Home
+from runglass.model.errors import InputError, RunglassError
+from runglass.store import upkeep
+
+
+def back_up(home: Home, target: Path, *, replace: bool) -> None:
+    """Blocks. The file appears whole or not at all, readable only by its owner."""
+    if not home.database.exists():
+        raise InputError(f"There is no store in {home.path}")
+    if target.is_dir():
+        raise InputError(f"{target} is a folder", f"Name a file, like {target / 'history.db'}.")
+    own = (home.secret_key, home.public_key, home.settings, home.path / "signing.key")
+    if target.resolve().is_relative_to(home.store.resolve()) or target.resolve() in map(
+        Path.resolve, own
+    ):
+        raise InputError(f"{target} belongs to the home that is being copied")
+    if target.exists() and not (replace and target.is_file()):
+        raise InputError(f"{target} exists", "Choose another name, or add --force to replace it.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as folder:
+            draft = Path(folder) / "copy"
+            draft.touch(0o600)
+            upkeep.copy(home, draft)
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
+    except OSError as error:
+        raise RunglassError(f"Cannot write {target}: {error.strerror}") from None
+    except sqlite3.DatabaseError as error:
+        raise RunglassError(f"Cannot copy the store to {target}: {error}") from None

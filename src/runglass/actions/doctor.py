@@ -1,0 +1,179 @@
+"""Checks of a home, each with how to mend what it finds. None sends a message."""
+
+import asyncio
+import os
+import shutil
+import stat
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from runglass.actions import authoring
+from runglass.actions.runner_state import runner_state
+from runglass.config.catalog import Catalog
+from runglass.config.home import Home
+from runglass.config.secrets import required_secrets
+from runglass.config.settings import Settings, load_settings
+from runglass.formats import words
+from runglass.model.errors import InputError, RunglassError, StoreError, suggest
+from runglass.notify.receivers import address_of, named_receivers
+from runglass.record.sealing import seal, unseal
+from runglass.store import deliveries, queue, search_index, upkeep
+from runglass.store.database import Store
+
+_RESTORE = "Stop runglass, move store/history.db* aside, and put a backup at store/history.db."
+
+
+@dataclass(slots=True, frozen=True)
+class Finding:
+    subject: str
+    state: Literal["ok", "warning", "problem"]
+    message: str
+    mend: str | None = None
+
+
+async def examine(home: Home) -> AsyncIterator[Finding]:
+    """Goes on past whatever is broken, the store and the settings included."""
+    try:
+        settings = load_settings(home)
+    except InputError as error:
+        settings = None
+        mend = "Mend that line. Until then, only a runner that is already up notifies or prunes."
+        yield Finding("settings", "problem", str(error), mend)
+    last_errors: dict[tuple[str, str], str] = {}
+    try:
+        async with Store(home) as store:
+            async for finding in _store(store, settings or Settings()):
+                yield finding
+            yield await _runner(store, settings or Settings())
+            last_errors = await store.scan(deliveries.last_errors)
+    except StoreError as error:
+        damaged = "malformed" in str(error) or "not a database" in str(error)
+        mend = _RESTORE if damaged else f"Check that you may read and write {home.store}."
+        yield Finding("store", "problem", error.message, error.hint or mend)
+    for finding in (*_permissions(home), *_pipelines(home, settings)):
+        yield finding
+    if settings:
+        for finding in await asyncio.to_thread(list, _channels(home, settings, last_errors)):
+            yield finding
+
+
+async def _store(store: Store, settings: Settings) -> AsyncIterator[Finding]:
+    if damage := await store.scan(upkeep.damage):
+        yield Finding("store", "problem", f"It is damaged: {damage[0]}", _RESTORE)
+        return
+    size, runs = upkeep.file_bytes(store.home), await store.read(upkeep.run_count)
+    held = f"{words.count(runs, 'run')} in {words.size(size)}"
+    yield Finding("store", "ok", f"{store.home.database} is sound: {held}")
+    free, budget = shutil.disk_usage(store.home.store).free, settings.retention.size
+    if free < settings.notifications.low_disk:
+        mend = "Set ages or a size under [retention] in config.toml, then: runglass prune"
+        yield Finding("size", "warning", f"Only {words.size(free)} of the disk is free", mend)
+    elif budget and await store.read(upkeep.used_bytes) > budget:
+        yield Finding(
+            "size", "warning", f"Over its budget of {words.size(budget)}", "runglass prune"
+        )
+    else:
+        yield Finding("size", "ok", f"{words.size(free)} of the disk is free")
+    if store.readonly:
+        mend = f"To record or retry, you need to be able to write {store.home.store}."
+        yield Finding("permissions", "warning", "You may only read the store", mend)
+    else:
+        for problem in await store.write(search_index.check):
+            yield Finding("search", "problem", problem, "runglass doctor --reindex")
+
+
+async def _runner(store: Store, settings: Settings) -> Finding:
+    state, pipelines = await runner_state(store), Catalog(store.home).definitions.values()
+    if state.serving:
+        return Finding(
+            "runner", "ok", f"serve is up, with {state.busy} of {state.concurrency} busy"
+        )
+    rules = [*settings.notifications.rules, *(r for d in pipelines for r in d.pipeline.notify)]
+    queued = await store.read(queue.next_pending, 2**31)
+    idle = {
+        "triggers": any(definition.pipeline.triggers for definition in pipelines),
+        "scheduled retries": await store.read(queue.due_retries, 2**62),
+        "queued runs": queued and not state.working,
+        "rules with expect": any(rule.expect for rule in rules),
+    }
+    if waiting := [name for name, present in idle.items() if present]:
+        message = f"serve is not running, and these need it: {', '.join(waiting)}"
+        return Finding("runner", "warning", message, "Run it as a service: runglass serve")
+    return Finding("runner", "ok", "serve is not running, and nothing needs it")
+
+
+def _permissions(home: Home) -> Iterator[Finding]:
+    anyone, writers = stat.S_IRWXO, stat.S_IWGRP | stat.S_IWOTH
+    secret = [home.secret_key, home.path / "signing.key", *home.secrets.glob("*.env")]
+    trusted = [home.path, home.settings, home.public_key, home.pipelines, *home.pipeline_files()]
+    found = []
+    for paths, bits, exposure, change in (
+        ([*secret, home.store], anyone, "is open to every user", "o-rwx"),
+        (trusted, writers, "can be changed by other users", "go-w"),
+    ):
+        for path in paths:
+            if os.access(path, os.F_OK) and path.stat().st_mode & bits & _reach(home, path.parent):
+                mend = f"chmod {change} {path}"
+                found.append(Finding("permissions", "problem", f"{path} {exposure}", mend))
+    try:
+        unseal(home, seal(home, [b"check"]))
+    except RunglassError as error:
+        mend = "Without the key that goes with public.key, no secret can be shown or retried."
+        found.append(Finding("permissions", "warning", error.message, mend))
+    yield from found or [Finding("permissions", "ok", "The keys and secrets are private")]
+
+
+def _reach(home: Home, folder: Path) -> int:
+    """The permission bits that count inside a folder: those of users who can get into it."""
+    bits = stat.S_IRWXG | stat.S_IRWXO
+    for mode in (home.path.stat().st_mode, folder.stat().st_mode):
+        bits &= (stat.S_IRWXG * bool(mode & stat.S_IXGRP)) | (
+            stat.S_IRWXO * bool(mode & stat.S_IXOTH)
+        )
+    return bits
+
+
+def _pipelines(home: Home, settings: Settings | None) -> Iterator[Finding]:
+    files, problems = authoring.check(home, [])
+    # Broken settings come first, and have been reported.
+    for problem in (problems := problems[settings is None :]):
+        yield Finding("pipelines", "problem", str(problem), "Mend it, then: runglass check")
+    environment = (settings or Settings()).environment
+    for name, definition in Catalog(home).definitions.items():
+        try:
+            required_secrets(home, environment, definition.pipeline.secret_names(environment))
+        except InputError as error:
+            yield Finding("pipelines", "warning", f"{name}: {error.message}", error.hint)
+    if not problems:
+        yield Finding("pipelines", "ok", words.count(files, "valid file"))
+
+
+def _channels(
+    home: Home, settings: Settings, last_errors: dict[tuple[str, str], str]
+) -> Iterator[Finding]:
+    wanted = settings.notifications
+    if not wanted.groups:
+        yield Finding("channels", "ok", "No notification groups are set up")
+        return
+    from runglass.notify.channels import channel_of
+
+    in_use = set()
+    for group in wanted.groups:
+        test = f"runglass notifications test {group}"
+        for name, receiver in named_receivers(settings, group).items():
+            try:
+                in_use.add(channel := channel_of(address_of(home, settings, receiver).url))
+            except InputError as error:
+                mend = error.hint or f"Mend its URL in config.toml, then: {test}"
+                yield Finding("channels", "problem", f"{group}: {name}: {error.message}", mend)
+                continue
+            if error_text := last_errors.get((group, name)):
+                message = f"{group}: {name}: its last delivery failed: {error_text}"
+                yield Finding("channels", "warning", message, f"Once it is back: {test}")
+            else:
+                yield Finding("channels", "ok", f"{group}: {name} is a valid {channel} receiver")
+    for channel in sorted({*wanted.disabled.channels, *wanted.disabled.on_channel} - in_use):
+        message = f"notifications.disabled names {channel}, which no receiver is on"
+        yield Finding("channels", "warning", message, suggest(channel, in_use))

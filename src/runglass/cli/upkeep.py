@@ -1,0 +1,131 @@
+"""`prune`, `backup` and `doctor`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from runglass.cli import output
+from runglass.cli.base import Command, current_home, json_option, with_store
+from runglass.formats import words
+from runglass.model import times
+
+if TYPE_CHECKING:
+    from runglass.actions.doctor import Finding
+    from runglass.store.database import Store
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+@click.command("prune", cls=Command)
+@click.option("--dry-run", is_flag=True, help="Show what would go, and delete nothing.")
+@with_store
+async def prune_command(store: "Store", dry_run: bool) -> None:
+    """Apply [retention] of config.toml now, and give the space back.
+
+    \b
+    Example:
+      runglass prune --dry-run
+    """
+    from runglass.config.settings import load_settings
+    from runglass.runner.pruning import described, prune
+    from runglass.store import ageing, upkeep
+
+    retention, before = load_settings(store.home).retention, upkeep.file_bytes(store.home)
+    if dry_run:
+        plan = await store.scan(ageing.plan, retention, times.now())
+        lists = {"RUNS": plan.runs, "BODIES OF": plan.contents, "OPERATIONS OF": plan.operations}
+        counts = [await store.scan(ageing.names_of, ids) for ids in lists.values()]
+        if names := sorted({name for count in counts for name in count}):
+            output.table(("NAME", *lists), [[n, *(f"{c[n]:,}" for c in counts)] for n in names])
+    else:
+        plan = await prune(store, retention)
+    if phrases := described(plan):
+        output.line(f"{'Would delete' if dry_run else 'Deleted'} {', '.join(phrases)}.")
+    elif retention.model_fields_set:
+        output.line("Nothing is due to be deleted.")
+    else:
+        output.line(f"Nothing to delete: {store.home.settings} has no [retention].")
+    if plan.spared:
+        output.line(f"Old enough, but still needed: {words.count(plan.spared, 'run')}.")
+    if plan.over_budget:
+        output.line(f"What must be kept is about {words.size(plan.over_budget)} over the budget.")
+    if not dry_run and phrases:
+        after = upkeep.file_bytes(store.home)
+        output.line(f"The store went from {words.size(before)} to {words.size(after)}.")
+
+
+@click.command("backup", cls=Command)
+@click.argument("target", metavar="FILE", type=click.Path(path_type=Path))
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def backup_command(target: Path, force: bool) -> None:
+    """Copy the store to FILE, consistently, while runs go on.
+
+    \b
+    Example:
+      runglass backup /backups/history.db
+    """
+    from runglass.actions.backup import back_up
+
+    home = current_home()
+    back_up(home, target, replace=force)
+    output.say_line(f"Copied the store to {target} ({words.size(target.stat().st_size)}).")
+    output.say_line(
+        f"The key is not in it. Keep {home.secret_key} too, somewhere else:"
+        " without it, the copy's secrets can't be shown or retried."
+    )
+
+
+@click.command("doctor", cls=Command)
+@click.option("--reindex", is_flag=True, help="Build the search index again first.")
+@json_option
+def doctor_command(reindex: bool, as_json: bool) -> None:
+    """Check the store, permissions, runner, pipelines, channels and clipboard.
+
+    It says how to mend what it finds, and exits with 1 if there is a problem.
+
+    \b
+    Example:
+      runglass doctor
+    """
+    import asyncio
+
+    from runglass.actions.doctor import examine
+    from runglass.store import database, indexer, search_index
+
+    home = current_home()
+
+    async def run() -> list["Finding"]:
+        if reindex:
+            async with database.Store(home) as store:
+                await store.write(search_index.rebuild)
+                await indexer.catch_up(store)
+        return [_shown(finding, as_json) async for finding in examine(home)]
+
+    findings = [*asyncio.run(run()), _shown(_clipboard(), as_json)]
+    if any(finding.state == "problem" for finding in findings):
+        raise click.exceptions.Exit(1)
+
+
+def _clipboard() -> "Finding":
+    from runglass.actions.doctor import Finding
+    from runglass.tui.clipboard import route
+
+    where = route()
+    if where.startswith("none"):
+        mend = "Use a terminal with OSC 52, or tmux. In the explorer, s saves to a file instead."
+        return Finding("clipboard", "warning", "This terminal has no clipboard", mend)
+    return Finding("clipboard", "ok", f"Copies go to {where}")
+
+
+def _shown(finding: "Finding", as_json: bool) -> "Finding":
+    from dataclasses import asdict
+
+    if as_json:
+        output.json_lines([asdict(finding)])
+        return finding
+    state = (f"{finding.state:<9}", _COLOURS[finding.state])
+    output.line(state, (f"{finding.subject:<13}", "bold"), finding.message)
+    if finding.mend:
+        output.line(f"{'':<22}", ("→ ", "dim"), finding.mend)
+    return finding

@@ -1,0 +1,43 @@
+"""How long the store keeps things. What has no age here is kept for good."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from runglass.config.validation import Section, Size, checked
+from runglass.model import times
+from runglass.model.status import Kind
+
+FOREVER = 2**62
+
+
+def _age(value: Any) -> int:
+    # Unlike other durations, it needs a unit: 30 meant as days must not delete after 30 seconds.
+    text = str(value).strip().lower()
+    return FOREVER if text == "forever" else times.parse_duration(text)
+
+
+Age = Annotated[int, BeforeValidator(checked(_age)), Field(gt=0)]
+
+
+class Retention(Section):
+    default: Age | None = None
+    pipeline: Age | None = None
+    sync: Age | None = None
+    files: Age | None = None
+    webhook: Age | None = None
+    automation: Age | None = None
+    app: Age | None = None
+    report: Age | None = None
+    command: Age | None = None
+    import_: Age | None = Field(default=None, alias="import")
+    pipelines: dict[str, Age] = {}
+    bodies: Age | None = None
+    operations: Age | None = None
+    notifications: Age = Field(default=90 * times.DAY)
+    size: Size | None = None
+
+    def age_of(self, name: str, kind: Kind) -> int | None:
+        """None if only the size budget removes such runs; FOREVER if not even that does."""
+        by_kind: int | None = self.import_ if kind is Kind.IMPORT else getattr(self, kind)
+        return self.pipelines.get(name) or by_kind or self.default

@@ -1,0 +1,82 @@
+"""A message to one receiver about one event, and the attempts to deliver it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Event(StrEnum):
+    SUCCESS = "success"
+    FAILED = "failed"
+    WARNINGS = "warnings"
+    SKIPPED = "skipped"
+    FAILED_WILL_RETRY = "failed_will_retry"
+    WARNINGS_WILL_RETRY = "warnings_will_retry"
+    RECOVERED = "recovered"
+    MISSED = "missed"
+    RUNNER_STARTED = "runner_started"
+    WORKER_LOST = "worker_lost"
+    DISK_NEARLY_FULL = "disk_nearly_full"
+    TEST = "test"
+
+
+GLOBAL_EVENTS = frozenset(
+    {Event.RUNNER_STARTED, Event.WORKER_LOST, Event.DISK_NEARLY_FULL, Event.TEST}
+)
+
+
+class Delivery(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCESS = "success"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    REVOKED = "revoked"
+
+
+UNDER_WAY = frozenset({Delivery.PENDING, Delivery.RUNNING})
+
+
+@dataclass(slots=True)
+class Notification:
+    time: int
+    event: Event
+    rule: str
+    group: str
+    receiver: str
+    """A name without tokens. The address itself is only ever read from the settings."""
+    channel: str
+    title: str
+    body: str
+    pipeline: str | None = None
+    run: int | None = None
+    status: Delivery = Delivery.PENDING
+    reason: str | None = None
+    """Why it failed, was skipped or was revoked."""
+    due_at: int | None = None
+    system_attempts: int = 0
+    manual_attempts: int = 0
+    """Both count re-attempts: the first try is neither."""
+    asked_by: str | None = None
+    """Who asked for the attempt that is to come, if a person did."""
+    id: int = 0
+
+
+@dataclass(slots=True)
+class Attempt:
+    time: int
+    cause: str
+    duration_ms: int | None = None
+    """None while it is under way."""
+    error: str | None = None
+    response: str | None = None
+
+
+FILTER_KEYS = ("receiver", "status", "event", "channel", "rule", "pipeline")
+
+
+@dataclass(slots=True, frozen=True)
+class NotificationFilter:
+    is_global: bool | None = None
+    run: int | None = None
+    terms: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each a key, or "" for any text, with the values of which one must match."""

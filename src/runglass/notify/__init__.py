@@ -1,0 +1,1 @@
+"""Who is told of what, and getting the message to them."""

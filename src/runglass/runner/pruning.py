@@ -1,0 +1,105 @@
+"""Applying the retention settings, in transactions so short that recording hardly notices."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from runglass.config.retention import Retention
+from runglass.formats import words
+from runglass.model import times
+from runglass.notify import wake
+from runglass.runner.triggers.base import Surroundings
+from runglass.store import ageing, needed, pruning, search_index, upkeep
+from runglass.store.database import Store
+from runglass.store.sql import Sql
+
+_TRANSACTION_SECONDS = 0.03
+# Longer than a waiting writer's longest pause between tries, so that each gets a turn.
+_PAUSE_SECONDS = 0.015
+
+
+async def prune(store: Store, retention: Retention, now: int | None = None) -> ageing.Plan:
+    """Returns what was done."""
+    now = now or times.now()
+    with suppress(OSError):
+        wake.pruned_flag(store.home).touch(0o660)
+    plan = await store.scan(ageing.plan, retention, now)
+    await store.write(upkeep.overwrite_deleted)
+    delete_run = partial(pruning.delete_run, tables=await store.read(pruning.tables_of_runs))
+    plan.runs = await _each_run(store, plan.runs, delete_run)
+    plan.contents = await _each_run(store, plan.contents, pruning.expire_contents)
+    plan.operations = await _each_run(store, plan.operations, pruning.expire_operations)
+    before = now - retention.notifications
+    await _until_done(store, lambda sql: pruning.delete_notifications(sql, before))
+    if plan.runs:
+        await store.write(pruning.delete_revisions, await store.scan(pruning.unused_revisions))
+    if plan.runs or plan.contents or plan.operations:
+        await _until_done(store, lambda sql: not search_index.shrink(sql))
+    await _until_done(store, upkeep.vacuum_some)
+    await asyncio.to_thread(upkeep.checkpoint, store.home)
+    return plan
+
+
+def described(plan: ageing.Plan) -> list[str]:
+    """What goes, as phrases to follow "delete"."""
+    budget = f" ({plan.for_size:,} for the size budget)" if plan.for_size else ""
+    parts = {
+        f"{words.count(len(plan.runs), 'run')}{budget}": plan.runs,
+        f"the bodies and payloads of {words.count(len(plan.contents), 'run')}": plan.contents,
+        f"the operations of {words.count(len(plan.operations), 'run')}": plan.operations,
+        words.count(plan.notifications, "notification"): plan.notifications,
+    }
+    return [phrase for phrase, any_ in parts.items() if any_]
+
+
+class Pruner:
+    """Prunes when `serve` starts, when the retention settings change, and each hour."""
+
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+        self._applied: Retention | None = None
+        self._due_at = 0
+
+    async def tick(self, now: int) -> None:
+        retention = self._around.settings.retention
+        if retention != self._applied or now >= self._due_at:
+            self._applied, self._due_at = retention, now + wake.PRUNE_EVERY_SECONDS * times.SECOND
+            work = asyncio.create_task(prune(self._around.store, retention, now))
+            try:
+                # Someone who sees that an age was too short can still save what is left.
+                while not work.done() and self._around.settings.retention == retention:
+                    await asyncio.wait([work], timeout=0.5)
+            finally:
+                work.cancel()
+            if work.done() and (phrases := described(work.result())):
+                self._around.report(f"Pruned {', '.join(phrases)}")
+
+
+async def _each_run(store: Store, ids: list[int], work: Callable[[Sql, int], bool]) -> list[int]:
+    """Returns the runs that it dealt with: not one that a person has retried meanwhile."""
+    waiting, done = deque(ids), []
+
+    def turn(sql: Sql) -> bool:
+        if not needed.is_still_idle(sql, waiting[0]):
+            waiting.popleft()
+        elif work(sql, waiting[0]):
+            done.append(waiting.popleft())
+        return not waiting
+
+    if waiting:
+        await _until_done(store, turn)
+    return done
+
+
+async def _until_done(store: Store, turn: Callable[[Sql], bool]) -> None:
+    def transaction(sql: Sql) -> bool:
+        deadline = time.monotonic() + _TRANSACTION_SECONDS
+        while not (done := turn(sql)) and time.monotonic() < deadline:
+            pass
+        return done
+
+    while not await store.write(transaction):
+        await asyncio.sleep(_PAUSE_SECONDS)

@@ -1,0 +1,112 @@
+"""A notification's way from pending to its end. Each change of hands is one transaction."""
+
+from runglass.config.home import Home
+from runglass.model.notifications import Delivery, Notification
+from runglass.store import liveness, notifications, outbox
+from runglass.store.sql import Sql
+
+_UNDER_WAY = (
+    "notifications INDEXED BY notifications_under_way WHERE status IN ('pending', 'running')"
+)
+
+
+def outstanding(sql: Sql) -> bool:
+    return outbox.has_unread(sql) or bool(sql.row(f"SELECT 1 FROM {_UNDER_WAY} LIMIT 1"))
+
+
+def due(sql: Sql, now: int) -> list[int]:
+    """The oldest that is due for each receiver that is free, so a slow one holds up only itself."""
+    return sql.column(
+        f"SELECT min(id) FILTER (WHERE due_at <= :now) AS next FROM {_UNDER_WAY}"
+        " GROUP BY group_name, receiver HAVING next IS NOT NULL AND NOT max(status = 'running')",
+        now=now,
+    )
+
+
+def claim(sql: Sql, sender: str, now: int) -> list[Notification]:
+    claimed = notifications.get_many(sql, due(sql, now))
+    for item in claimed:
+        cause = "First attempt"
+        if item.asked_by:
+            cause = f"Manual re-attempt {item.manual_attempts}, by {item.asked_by}"
+        elif sql.row("SELECT 1 FROM delivery_attempts WHERE notification_id = :id", id=item.id):
+            item.system_attempts += 1
+            cause = f"System re-attempt {item.system_attempts}"
+        sql.execute(
+            "UPDATE notifications SET status = 'running', sender = :sender, due_at = NULL,"
+            " asked_by = NULL, system_attempts = :attempts WHERE id = :id",
+            id=item.id,
+            sender=sender,
+            attempts=item.system_attempts,
+        )
+        sql.execute(
+            "INSERT INTO delivery_attempts (notification_id, time, cause)"
+            " VALUES (:id, :now, :cause)",
+            id=item.id,
+            now=now,
+            cause=cause,
+        )
+    return claimed
+
+
+def settle(
+    sql: Sql,
+    number: int,
+    now: int,
+    status: Delivery,
+    error: str | None = None,
+    response: str | None = None,
+    due_at: int | None = None,
+) -> None:
+    """End the attempt that is under way."""
+    sql.execute(
+        "UPDATE delivery_attempts SET duration_ms = max(0, :now - time), error = :error,"
+        " response = :response WHERE notification_id = :id AND duration_ms IS NULL",
+        id=number,
+        now=now,
+        error=error,
+        response=response,
+    )
+    sql.execute(
+        "UPDATE notifications SET status = :status, reason = :error, due_at = :due, sender = NULL"
+        " WHERE id = :id",
+        id=number,
+        status=status,
+        error=error,
+        due=due_at,
+    )
+
+
+def orphaned(sql: Sql, home: Home) -> list[Notification]:
+    """Those that were being sent by a process that is gone."""
+    rows = sql.rows(f"SELECT id, sender FROM {_UNDER_WAY} AND +status = 'running'")
+    return notifications.get_many(sql, [n for n, by in rows if not liveness.is_alive(home, by)])
+
+
+def resend(sql: Sql, number: int, who: str, now: int) -> None:
+    sql.execute(
+        "UPDATE notifications SET status = 'pending', reason = NULL, due_at = :now,"
+        " asked_by = :who, manual_attempts = manual_attempts + 1 WHERE id = :id",
+        id=number,
+        who=who,
+        now=now,
+    )
+
+
+def revoke(sql: Sql, number: int, who: str) -> None:
+    sql.execute(
+        "UPDATE notifications SET status = 'revoked', reason = :reason, due_at = NULL,"
+        " asked_by = NULL WHERE id = :id",
+        id=number,
+        reason=f"Revoked by {who}",
+    )
+
+
+def last_errors(sql: Sql) -> dict[tuple[str, str], str]:
+    """By group and receiver, for those whose latest attempt failed."""
+    rows = sql.rows(
+        "SELECT group_name, receiver, error, max(attempt.id) FROM delivery_attempts AS attempt"
+        " JOIN notifications ON notifications.id = notification_id"
+        " WHERE duration_ms IS NOT NULL AND status != 'skipped' GROUP BY group_name, receiver"
+    )
+    return {(group, receiver): error for group, receiver, error, _ in rows if error}

@@ -1,0 +1,74 @@
+"""The runs that pruning must leave whole, because something may still read them."""
+
+from runglass.store import marks, outbox, runs
+from runglass.store.sql import Sql
+
+_UNFINISHED = "status IN ('pending', 'running', 'stopping', 'paused')"
+
+
+def needed_runs(sql: Sql) -> set[int]:
+    tails = {
+        *sql.column(f"SELECT id FROM runs INDEXED BY runs_by_status WHERE {_UNFINISHED}"),
+        *sql.column(
+            "SELECT id FROM runs INDEXED BY runs_awaiting_retry WHERE next_retry_at IS NOT NULL"
+        ),
+        *sql.column(
+            "SELECT id FROM runs INDEXED BY runs_with_unknown_writes WHERE unknown_writes > 0"
+        ),
+    }
+    # A retry takes output and the results of writes from every run behind it.
+    found = {earlier for run in runs.get_many(sql, tails) for earlier in runs.lineage(sql, run)}
+    return found | _untold(sql) | _read_by_later_syncs(sql)
+
+
+def is_still_idle(sql: Sql, run_id: int) -> bool:
+    """The part of `needed_runs` that can change while pruning: a person retries or resumes."""
+    following: int | None = run_id
+    while following and (
+        row := sql.row(
+            f"SELECT retried_in, {_UNFINISHED} OR next_retry_at IS NOT NULL OR unknown_writes > 0"
+            " FROM runs WHERE id = :id",
+            id=following,
+        )
+    ):
+        if row[1]:
+            return False
+        following = row[0] if row[0] and row[0] > following else None
+    return True
+
+
+def _untold(sql: Sql) -> set[int]:
+    place = marks.get(sql, outbox.NOTIFIED)
+    unread = "SELECT run_id FROM outbox WHERE id > :place AND run_id IS NOT NULL"
+    return set(sql.column(unread, place=int(place))) if place else set()
+
+
+def _read_by_later_syncs(sql: Sql) -> set[int]:
+    """A sync reads again the records at and past its cursor. It skips their writes, and hands
+    what those writes returned to its later steps, out of the run that made them."""
+    found: set[int] = set()
+    labels = "SELECT id FROM labels WHERE 'sync/' || name || '/' || environment = :ledger"
+    ledger = "sync/"
+    while ledger := sql.value(
+        "SELECT min(ledger) FROM writes WHERE ledger > :last AND ledger < 'sync0'", last=ledger
+    ):
+        passed = sql.value(
+            f"SELECT max(id) FROM runs INDEXED BY runs_by_label WHERE label_id IN ({labels})"
+            " AND status = 'success' AND id < (SELECT run_id FROM cursors WHERE ledger = :ledger)"
+            " AND json_extract(details, '$.dry_run') IS NULL"
+            " AND json_extract(details, '$.until') IS NULL",
+            ledger=ledger,
+        )
+        found.update(
+            sql.column(
+                "SELECT id FROM (SELECT DISTINCT run_id, step FROM writes WHERE ledger = :ledger"
+                "  AND state = 'done' AND payloads > 0 AND run_id > :passed) AS done"
+                " JOIN runs ON id = run_id WHERE status != 'success' OR EXISTS ("
+                "  SELECT 1 FROM steps AS later JOIN steps AS writing USING (run_id)"
+                "  WHERE run_id = done.run_id AND writing.name = done.step"
+                "  AND later.source = writing.number)",
+                ledger=ledger,
+                passed=passed or 0,
+            )
+        )
+    return found
