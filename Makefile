@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 
-.PHONY: demo test setup lock screenshots
+.PHONY: demo test setup lock screenshots bench
 
 demo: .venv/.product
 	$(BIN)/runglass demo
@@ -19,6 +19,9 @@ setup: .venv/.tools .venv-clients/.installed .venv-proxy/.installed
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra dev --output-file requirements.lock pyproject.toml
+
+bench: .venv/.product
+	$(BIN)/python -m bench
 
 screenshots: .venv/.tools
 	$(BIN)/python scripts/screenshots.py

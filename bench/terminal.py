@@ -1,0 +1,87 @@
+"""A program in a real pty, timed by what it sends to the terminal."""
+
+import fcntl
+import os
+import re
+import select
+import signal
+import struct
+import subprocess
+import termios
+import time
+from contextlib import suppress
+from pathlib import Path
+
+COLUMNS, ROWS = 120, 40
+UP, DOWN, PAGE_UP, PAGE_DOWN, ESCAPE, ENTER = "\x1b[A", "\x1b[B", "\x1b[5~", "\x1b[6~", "\x1b", "\r"
+
+_CODES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([0B])")
+
+
+class Terminal:
+    def __init__(self, *command, env=None):
+        self._pty, inner = os.openpty()
+        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
+        looks = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
+        self._since = time.perf_counter()
+        self.process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=inner,
+            stdout=inner,
+            stderr=inner,
+            env=os.environ | looks | (env or {}),
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
+        )
+        os.close(inner)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        os.close(self._pty)
+
+    def send(self, keys=""):
+        """Type, and start the clock."""
+        self._since = time.perf_counter()
+        os.write(self._pty, keys.encode())
+        return self
+
+    def until(self, text, patience=float(os.environ.get("P", 180))):
+        """Seconds from the launch, or from the last keys, until `text` is drawn."""
+        seen = b""
+        while text.encode() not in _CODES.sub(b"", seen):
+            if not (more := self._read(self._since + patience - time.perf_counter())):
+                raise TimeoutError(f"{text!r} never came after {_CODES.sub(b' ', seen)[-400:]}")
+            seen = seen[-2000:] + more
+        return time.perf_counter() - self._since
+
+    def settle(self, quiet=0.4, at_most=5.0):
+        """The bytes sent until it falls quiet, and the seconds until the last of them."""
+        sent, last, began = 0, self._since, time.perf_counter()
+        while time.perf_counter() - began < at_most and (more := self._read(quiet)):
+            sent, last = sent + len(more), time.perf_counter()
+        return sent, last - self._since
+
+    def peak_mib(self):
+        return memory_mib(self.process.pid, "VmHWM")
+
+    def cpu_seconds(self):
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+    def _read(self, seconds):
+        ready = seconds > 0 and select.select([self._pty], [], [], seconds)[0]
+        with suppress(OSError):
+            return os.read(self._pty, 1 << 20) if ready else b""
+        return b""
+
+
+def memory_mib(process_id, field="VmRSS"):
+    return (
+        int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process_id}/status").read_text())[1])
+        / 1024
+    )
