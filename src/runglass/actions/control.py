@@ -13,6 +13,7 @@ async def stop(store: Store, run: Run) -> str:
     _refuse_imported(run)
     status = await store.write(queue.request_stop, run.id, current_user())
     if status is Status.PENDING:
+        await wake.if_outstanding(store)
         return f"Run {run.id} was stopped before it started"
     if status in (Status.RUNNING, Status.STOPPING):
         return f"Run {run.id} is stopping"

@@ -22,6 +22,7 @@ from runglass.record.sealing import seal, unseal
 from runglass.store import deliveries, queue, search_index, upkeep
 from runglass.store.database import Store
 
+_LARGEST_INDEX_CHECK = 500 * 10**6
 _RESTORE = "Stop runglass, move store/history.db* aside, and put a backup at store/history.db."
 
 
@@ -79,6 +80,8 @@ async def _store(store: Store, settings: Settings) -> AsyncIterator[Finding]:
     if store.readonly:
         mend = f"To record or retry, you need to be able to write {store.home.store}."
         yield Finding("permissions", "warning", "You may only read the store", mend)
+    elif size > _LARGEST_INDEX_CHECK:
+        yield Finding("search", "ok", "Not checked: in a store this large, that would hold up runs")
     else:
         for problem in await store.write(search_index.check):
             yield Finding("search", "problem", problem, "runglass doctor --reindex")

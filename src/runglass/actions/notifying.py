@@ -1,7 +1,6 @@
 """What a person can do about notifications: find, resend, revoke, and test a group."""
 
 import asyncio
-import shlex
 from collections.abc import Callable, Iterable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
@@ -11,21 +10,17 @@ from runglass.config.notifications import Notifications
 from runglass.config.settings import Settings, load_settings
 from runglass.formats import words
 from runglass.model import times
-from runglass.model.errors import InputError, suggest
-from runglass.model.filters import is_run_id
+from runglass.model.errors import InputError
 from runglass.model.notifications import (
-    FILTER_KEYS,
     Delivery,
     Event,
     Notification,
-    NotificationFilter,
 )
 from runglass.notify import wake
 from runglass.store import deliveries, notifications
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
-_VOCABULARIES: dict[str, Iterable[str]] = {"status": Delivery, "event": Event}
 _BATCH = 500
 
 
@@ -45,36 +40,6 @@ class Handled:
             else f"Refused {words.count(len(ids), 'notification')}: {reason}."
             for reason, ids in by_reason.items()
         ]
-
-
-def parse_filter(text: str, is_global: bool | None = None) -> NotificationFilter:
-    """Reads `status:failed,pending channel:slack order`."""
-    lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.commenters, lexer.quotes = True, "", '"'
-    try:
-        parts = list(lexer)
-    except ValueError:
-        raise InputError("A quote is not closed") from None
-    terms: list[tuple[str, tuple[str, ...]]] = []
-    run = None
-    for part in parts:
-        key, colon, value = part.partition(":")
-        key = key.lower()
-        if not colon or value.startswith("//"):
-            terms.append(("", (part,)))
-        elif key == "run":
-            if not is_run_id(value):
-                raise InputError(f"{value!r} is not a run's id")
-            run = int(value)
-        elif key not in FILTER_KEYS:
-            raise InputError(f"{key!r} is not a filter", suggest(key, (*FILTER_KEYS, "run")))
-        elif choices := tuple(filter(None, map(str.strip, value.split(",")))):
-            known = [*_VOCABULARIES.get(key, ())]
-            for choice in choices if known else ():
-                if choice.lower() not in known:
-                    raise InputError(f"There is no {key} {choice!r}", suggest(choice, known))
-            terms.append((key, choices))
-    return NotificationFilter(is_global, run, tuple(terms))
 
 
 def attempts_used(item: Notification, limits: Notifications) -> tuple[str, str]:

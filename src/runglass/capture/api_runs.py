@@ -17,6 +17,7 @@ from runglass.model import times
 from runglass.model.events import RunFinished, RunQueued
 from runglass.model.runs import RUN_LEVEL
 from runglass.model.status import Kind, Level, Status, Trigger
+from runglass.notify import wake
 from runglass.record.recorder import Recorder
 
 _lock = threading.Lock()
@@ -91,6 +92,7 @@ class OwnRun:
 
     def _release(self, problem: BaseException | None) -> None:
         losses.report(self.recording, problem, self.receiver.problems)
+        wake.after_run(self._home)
         with _lock:
             del _open[self.receiver]
             last = not any(other._home == self._home for other in _open.values())

@@ -19,6 +19,7 @@ from runglass.model.errors import RunglassError
 from runglass.model.events import RunFinished, RunQueued
 from runglass.model.runs import RUN_LEVEL
 from runglass.model.status import Category, Kind, Level, Status, Trigger
+from runglass.notify import wake
 from runglass.record.masking import Masker
 from runglass.record.recorder import LiveRecording, Recorder
 
@@ -93,6 +94,7 @@ def execute(
     recording.finish(end)
     recorder.close(losses.STORE_PATIENCE_SECONDS)
     losses.report(recording, recorder.problem, receiver.problems)
+    wake.after_run(home)
     return returncode
 
 

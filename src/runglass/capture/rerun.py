@@ -90,6 +90,8 @@ def _refusal(run: Run) -> str | None:
         return "An imported run is never executed"
     if run.kind is not Kind.COMMAND:
         return f"Run {run.id} is not a command"
+    if run.details.get("contents_expired"):
+        return f"The payloads of run {run.id} have expired, and its command line with them"
     if run.retried_in:
         return f"Run {run.id} was already retried, in run {run.retried_in}"
     return None if run.status in RETRYABLE else f"Run {run.id} is {run.status}, not failed"

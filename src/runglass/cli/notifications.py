@@ -10,7 +10,7 @@ from runglass.cli.base import HOME_OPTION, Command, json_option, limit_option, w
 from runglass.formats import words
 from runglass.insight.documents import moment
 from runglass.model.errors import InputError
-from runglass.model.notifications import Delivery, Notification
+from runglass.model.notifications import FILTER_CHOICES, Delivery, Notification, NotificationFilter
 
 if TYPE_CHECKING:
     from runglass.actions.notifying import Handled
@@ -43,16 +43,18 @@ def notifications_command() -> None:
 async def _list(store: "Store", terms: Sequence[str], as_json: bool, limit: int) -> None:
     """List notifications, newest first.
 
-    Keys: receiver, status, event, channel, rule, pipeline and run, as key:a,b.
+    Keys: receiver, status, event, channel, rule, pipeline, run, since and until, as key:a,b or
+    key!=a.
 
     \b
     Example:
       runglass notifications ls status:failed channel:slack
     """
-    from runglass.actions.notifying import parse_filter
+    from runglass.model import filters
     from runglass.store import notifications
 
-    wanted, limits = parse_filter(" ".join(terms)), _limits(store)
+    wanted = NotificationFilter(filters.parse(" ".join(terms), choices=FILTER_CHOICES))
+    limits = _limits(store)
     left, before = limit or 2**62, 2**62
     while left and (
         page := await store.read(notifications.page, wanted, min(left, _PAGE), 0, before)

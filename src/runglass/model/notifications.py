@@ -1,7 +1,9 @@
 """A message to one receiver about one event, and the attempts to deliver it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+from runglass.model.filters import Filter
 
 
 class Event(StrEnum):
@@ -71,12 +73,16 @@ class Attempt:
     response: str | None = None
 
 
-FILTER_KEYS = ("receiver", "status", "event", "channel", "rule", "pipeline")
+FILTER_CHOICES: dict[str, tuple[str, ...]] = {
+    "status": tuple(Delivery),
+    "event": tuple(Event),
+    **dict.fromkeys(("receiver", "channel", "rule", "pipeline", "run", "since", "until"), ()),
+}
+"""The filter language's keys for notifications, with their values where those are fixed."""
 
 
 @dataclass(slots=True, frozen=True)
 class NotificationFilter:
+    terms: Filter = field(default_factory=Filter)
     is_global: bool | None = None
     run: int | None = None
-    terms: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    """Each a key, or "" for any text, with the values of which one must match."""

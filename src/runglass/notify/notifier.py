@@ -81,9 +81,7 @@ class Notifier:
             # A crash loses none, so it gets one attempt more than a refusal would.
             again = item.system_attempts <= wanted.system_limit(item.event)
             status, now = Delivery.PENDING if again else Delivery.FAILED, self._clock()
-            deliveries.settle(
-                sql, item.id, now, status, _INTERRUPTED, due_at=now if again else None
-            )
+            deliveries.settle(sql, item, now, status, _INTERRUPTED, due_at=now if again else None)
 
     async def _send_due(self, settings: Settings) -> None:
         if await self._store.read(deliveries.due, self._clock()):
@@ -104,7 +102,7 @@ class Notifier:
         while True:
             with suppress(StoreError):
                 outcome = (status, error, response, due_at)
-                return await self._store.write(deliveries.settle, item.id, now, *outcome)
+                return await self._store.write(deliveries.settle, item, now, *outcome)
             await asyncio.sleep(1)
 
     def _attempt(self, settings: Settings, item: Notification) -> _Result:
@@ -116,6 +114,7 @@ class Notifier:
         try:
             address = address_of(self._store.home, settings, receiver)
             channel = channels.channel_of(address.url)
+            item.channel = channel
             if switch := settings.notifications.disabled.blocking(item.event, channel):
                 return Delivery.SKIPPED, switch, None
             outcome = channels.send(address, item.event, item.title, item.body)

@@ -50,7 +50,8 @@ def public_name(url: str) -> str:
         targets = asked[1] if asked else rest.partition("?")[0].partition("/")[2]
         whole = [part for part in re.split(r"[,/ ]", unquote(targets)) if _MAILBOX.fullmatch(part)]
         # A slash in a password would make its tail look like a mailbox.
-        if whole and (asked or "@" in rest.partition("/")[0] or ":" not in _before_port(rest)):
+        authority = rest.partition("/")[0]
+        if whole and (asked or "@" in authority or ":" not in authority):
             return ", ".join(whole)
     if _SCHEMES_WITH_A_HOST.fullmatch(scheme.lower()):
         authority = re.split(r"[/?]", rest)[0]
@@ -75,6 +76,8 @@ def address_of(home: Home, settings: Settings, receiver: Receiver) -> Address:
         if len(piece) >= _SHORTEST_TOKEN and piece not in harmless:
             masker.declare("receiver", piece)
             masker.declare("receiver", unquote(piece))
+    if login := re.search(r"://([^/@]+:[^/@]+)@", url):
+        masker.declare("receiver", unquote(login[1]))  # As Basic authentication sends it.
     for name, value in secrets.items():
         masker.declare(name, value)
     return Address(url, masker)
@@ -82,7 +85,3 @@ def address_of(home: Home, settings: Settings, receiver: Receiver) -> Address:
 
 def _pieces(url: str) -> list[str]:
     return re.split(r"[/:@?&, ]+", url)
-
-
-def _before_port(rest: str) -> str:
-    return re.sub(r"^\[.*?\]|:\d{1,5}$", "", re.split(r"[/?]", rest)[0])

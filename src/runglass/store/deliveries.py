@@ -14,6 +14,15 @@ def outstanding(sql: Sql) -> bool:
     return outbox.has_unread(sql) or bool(sql.row(f"SELECT 1 FROM {_UNDER_WAY} LIMIT 1"))
 
 
+def stamp(sql: Sql) -> object:
+    """Differs whenever a list of notifications may, and costs no scan."""
+    return sql.rows(
+        "SELECT (SELECT min(id) FROM notifications), (SELECT max(id) FROM notifications),"
+        " (SELECT max(id) FROM delivery_attempts), count(*), total(due_at), total(manual_attempts)"
+        f" FROM {_UNDER_WAY}"
+    )
+
+
 def due(sql: Sql, now: int) -> list[int]:
     """The oldest that is due for each receiver that is free, so a slow one holds up only itself."""
     return sql.column(
@@ -51,7 +60,7 @@ def claim(sql: Sql, sender: str, now: int) -> list[Notification]:
 
 def settle(
     sql: Sql,
-    number: int,
+    item: Notification,
     now: int,
     status: Delivery,
     error: str | None = None,
@@ -62,15 +71,16 @@ def settle(
     sql.execute(
         "UPDATE delivery_attempts SET duration_ms = max(0, :now - time), error = :error,"
         " response = :response WHERE notification_id = :id AND duration_ms IS NULL",
-        id=number,
+        id=item.id,
         now=now,
         error=error,
         response=response,
     )
     sql.execute(
-        "UPDATE notifications SET status = :status, reason = :error, due_at = :due, sender = NULL"
-        " WHERE id = :id",
-        id=number,
+        "UPDATE notifications SET status = :status, reason = :error, due_at = :due, sender = NULL,"
+        " channel = :channel WHERE id = :id",
+        id=item.id,
+        channel=item.channel,
         status=status,
         error=error,
         due=due_at,

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from runglass.model.errors import NotFoundError
+from runglass.model.filters import Term
 from runglass.model.notifications import (
     GLOBAL_EVENTS,
     Attempt,
@@ -64,6 +65,13 @@ def matching_ids(sql: Sql, wanted: NotificationFilter) -> list[int]:
     return sql.column(f"SELECT id FROM notifications WHERE {condition} ORDER BY id DESC", **values)
 
 
+def known_values(sql: Sql) -> dict[str, list[str]]:
+    """Those of the latest notifications, for pickers and completion."""
+    keys = ("receiver", "channel", "rule", "pipeline")
+    rows = sql.rows(f"SELECT {', '.join(keys)} FROM notifications ORDER BY id DESC LIMIT 5000")
+    return {key: sorted({row[n] for row in rows if row[n]}) for n, key in enumerate(keys)}
+
+
 def attempts(sql: Sql, number: int) -> list[Attempt]:
     rows = sql.rows(
         "SELECT time, cause, duration_ms, error, response FROM delivery_attempts"
@@ -96,12 +104,17 @@ def _where(wanted: NotificationFilter) -> tuple[str, dict[str, Any]]:
         conditions.append("is_global = :is_global")
     if wanted.run is not None:
         conditions.append("run_id = :run")
-    for key, choices in wanted.terms:
-        column = _COLUMNS[_FIELDS.index(key)] if key else _ANY_TEXT
-        test = "instr({}, lower(:{})) > 0" if key in ("", "receiver") else "{} = lower(:{})"
-        named = {f"v{len(values) + n}": choice for n, choice in enumerate(choices)}
+    terms = wanted.terms
+    values |= {"since": terms.since, "until": terms.until}
+    conditions += ["time >= :since"] * (terms.since is not None)
+    conditions += ["time < :until"] * (terms.until is not None)
+    for term in (*terms.terms, *(Term("", (word,), False) for word in terms.words)):
+        column = _COLUMNS[_FIELDS.index(term.key)] if term.key else _ANY_TEXT
+        test = "instr({}, lower(:{})) > 0" if term.key in ("", "receiver") else "{} = lower(:{})"
+        named = {f"v{len(values) + n}": value for n, value in enumerate(term.values)}
         values |= named
-        conditions.append(f"({' OR '.join(test.format(f'lower({column})', n) for n in named)})")
+        either = " OR ".join(test.format(f"lower(coalesce({column}, ''))", name) for name in named)
+        conditions.append(f"{'NOT ' * term.negated}({either})")
     return " AND ".join(conditions), values
 
 

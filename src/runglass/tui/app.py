@@ -23,6 +23,7 @@ from runglass.actions.runner_state import RunnerState, runner_state
 from runglass.config import themes
 from runglass.formats.display import plain_block
 from runglass.model.errors import RunglassError
+from runglass.notify import wake
 from runglass.store import liveness, runs
 from runglass.store.database import Store
 from runglass.tui.drawing.ink import Ink
@@ -149,7 +150,8 @@ class Explorer(App[None], inherit_bindings=False):
                     rested = time.monotonic()
 
     async def _keep_house(self) -> None:
-        await liveness.fail_lost_runs(self.store)
+        if await liveness.fail_lost_runs(self.store) or self.runner is None:
+            await wake.if_outstanding(self.store)
         if (state := await runner_state(self.store)) != self.runner:
             self.runner = state
             await self._update_page(reload=True)
@@ -304,6 +306,10 @@ class Explorer(App[None], inherit_bindings=False):
     async def action_retry(self, run_id: int) -> None:
         retry = await imported("runglass.tui.dialogs.retry")
         await retry.RetryDialog(await self.store.read(runs.get, run_id)).open(self)
+
+    async def action_definition(self, run_id: int) -> None:
+        definition = await imported("runglass.tui.screens.definition")
+        await definition.show(self, await self.store.read(runs.get, run_id))
 
     async def action_back(self) -> None:
         if len(self.screen_stack) > 1:

@@ -2,6 +2,9 @@
 
 TABS = {
     "History": "runglass.tui.screens.history:HistoryScreen",
+    "Problems": "runglass.tui.screens.problems:ProblemsScreen",
     "Operations": "runglass.tui.screens.operations:OperationsScreen",
+    "Notifications": "runglass.tui.screens.notifications:NotificationsScreen",
+    "Pipelines": "runglass.tui.screens.pipelines:PipelinesScreen",
     "Dashboard": "runglass.tui.screens.dashboard:DashboardScreen",
 }

@@ -77,7 +77,7 @@ class FilterBar(Vertical):
         choices: list[Choice[Sequence[str]]] = [Choice("all", (), current=not current)]
         for value in self._choices[key] or self.known.get(key, ()):
             choices.append(Choice(value, (value,), current=value in current))
-        await Picker(self._pickers[key], choices, chosen).open(self.app)
+        await Picker(self._pickers.get(key, key.title()), choices, chosen).open(self.app)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()

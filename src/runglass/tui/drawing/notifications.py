@@ -1,0 +1,59 @@
+"""A notification's status, its facts and its delivery log, as lines."""
+
+from runglass.actions.notifying import attempts_used
+from runglass.config.notifications import Notifications
+from runglass.formats import words
+from runglass.model.notifications import Attempt, Delivery, Notification
+from runglass.tui.drawing.spans import Line, Span, joined, link
+
+LOOKS = {
+    Delivery.PENDING: ("○", "muted"),
+    Delivery.RUNNING: ("●", "running"),
+    Delivery.SUCCESS: ("✓", "success"),
+    Delivery.FAILED: ("✗", "error"),
+    Delivery.SKIPPED: ("–", "muted"),
+    Delivery.REVOKED: ("■", "muted"),
+}
+
+
+def status(item: Notification) -> Span:
+    icon, look = LOOKS[item.status]
+    return Span(f"{icon} {item.status}", look)
+
+
+def route(item: Notification) -> Line:
+    run = [link(f"run {item.run}", "screen.open_run")] if item.run else []
+    facts = (f"rule {item.rule}", f"group {item.group}", item.channel, item.receiver)
+    return joined([run, *([Span(fact, "muted")] for fact in facts)])
+
+
+def re_attempts(item: Notification, limits: Notifications) -> Line:
+    system, manual = attempts_used(item, limits)
+    facts = [f"system re-attempts {system}", f"manual re-attempts {manual}"]
+    facts += [f"next at {words.clock(item.due_at)}"] if item.due_at else []
+    return joined([Span(fact, "muted")] for fact in facts)
+
+
+def reason(item: Notification) -> Line:
+    look = "error" if item.status in (Delivery.FAILED, Delivery.PENDING) else "muted"
+    return [Span(item.reason, look, tip=item.reason)] if item.reason else []
+
+
+def delivery_log(item: Notification, attempts: list[Attempt], limits: Notifications) -> list[Line]:
+    lines = [[], route(item), re_attempts(item, limits), [], [Span("Delivery log", "muted bold")]]
+    for attempt in attempts:
+        ended = Delivery.FAILED if attempt.error else Delivery.SUCCESS
+        icon, look = LOOKS[Delivery.RUNNING if attempt.duration_ms is None else ended]
+        when = (words.moment(attempt.time), words.duration(attempt.duration_ms))
+        cause = [Span(f"{icon} ", look), Span(attempt.cause)]
+        lines.append(joined([cause, *([Span(part, "muted")] for part in when if part)]))
+        if attempt.error:
+            lines.append([Span("  "), Span(attempt.error, "error")])
+        if attempt.response:
+            lines.append([Span("  Response: ", "muted"), Span(attempt.response)])
+    if item.reason and not (attempts and attempts[-1].error == item.reason):
+        lines.append([Span(f"{LOOKS[item.status][0]} ", "muted"), Span(item.reason)])
+    elif not attempts:
+        lines.append([Span("No attempt yet", "muted")])
+    lines += [[], [Span("Message", "muted bold")], [Span(item.title, "bold")]]
+    return lines + [[Span(line)] for line in item.body.split("\n")]

@@ -1,0 +1,242 @@
+"""Notifications: who was told of what, and how each delivery went."""
+
+from collections.abc import Iterable
+
+from textual.binding import Binding
+from textual.widget import Widget
+
+from runglass.actions.notifying import attempts_used
+from runglass.config.notifications import Notifications
+from runglass.formats import words
+from runglass.model import times
+from runglass.model.filters import Filter
+from runglass.model.notifications import FILTER_CHOICES, Notification, NotificationFilter
+from runglass.store import deliveries, notifications
+from runglass.tui.dialogs import notifications as questions
+from runglass.tui.dialogs.picker import Choice, Picker
+from runglass.tui.drawing import notifications as drawing
+from runglass.tui.drawing.runs import day_heading
+from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of
+from runglass.tui.jobs import Job
+from runglass.tui.screens.delivery import NOTIFICATION_KEYS, DeliveryScreen, NotificationPage
+from runglass.tui.screens.filtered import FilteredPage
+from runglass.tui.screens.page import TabPage
+from runglass.tui.sources.base import Paged
+from runglass.tui.widgets.canvas import Bar
+from runglass.tui.widgets.filter_bar import FilterBar
+from runglass.tui.widgets.marking import MarkedRows
+
+_PICKED = ("status", "event", "receiver", "channel", "rule", "pipeline")
+_COUNTS_WIDTH = 15
+_NO_MATCHES: list[Line] = [
+    [Span("No notification matches the filter", "bold")],
+    hint("Esc", "clear filters", "screen.clear_filters"),
+]
+
+
+class NotificationList(MarkedRows[Notification]):
+    PINS_HEADING = True
+
+    limits = Notifications()
+    _widest = (0, 0, 0)
+
+    def identity(self, item: Notification) -> int:
+        return item.id
+
+    async def settle(self) -> None:
+        """Columns only grow, so that scrolling leaves them still."""
+        await super().settle()
+        shown = filter(None, (self.source.get(index) for index, _ in self.view.places()))
+        texts = [(item.event, item.pipeline or "", item.receiver) for item in shown]
+        sizes = [[width_of([Span(text)]) for text in row] for row in texts]
+        if sizes and (widest := tuple(map(max, self._widest, *sizes))) != self._widest:
+            self._widest = widest
+            await self.repaint()
+
+    def draw(self, item: Notification, index: int, width: int) -> list[Line]:
+        event, pipeline, receiver = self._widest
+        status, wide = drawing.status(item), width >= 110
+        columns = [
+            Span(words.clock(item.time) * (width >= 70), "muted"),
+            cell(status.text, 9, status.look),
+            cell(item.event, min(event, 19 if wide else 11)),
+            cell(item.pipeline or "", min(pipeline, width // 6)),
+            cell(item.channel, 9 * wide, "muted"),
+            cell(item.receiver, min(receiver, width // 4 if wide else width), "muted"),
+            *(drawing.reason(item) if wide else ()),
+        ]
+        left = joined(([column] for column in columns if column.text), " " * (1 + wide))
+        system, manual = attempts_used(item, self.limits)
+        counts = [
+            cell(system, 7, "" if item.system_attempts else "muted", right=True),
+            cell(manual, 8, "" if item.manual_attempts else "muted", right=True),
+        ]
+        return [spread(left, counts * (width >= 60), width)]
+
+    def heading(self, item: Notification, previous: Notification | None, width: int) -> Line | None:
+        day = times.local_day(item.time)
+        if previous and times.local_day(previous.time) == day:
+            return None
+        titles = cell("system  manual", _COUNTS_WIDTH, "muted", right=True)
+        return spread(day_heading(day, None, width), [titles] * (width >= 60), width)
+
+    def text(self, item: Notification) -> str:
+        outcome = ": ".join(filter(None, (item.status, item.reason)))
+        return f"{words.moment(item.time)} {item.title}, to {item.receiver}: {outcome}"
+
+
+class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
+    BINDINGS = [
+        *NOTIFICATION_KEYS,
+        Binding("slash", "filter", "filter", tooltip="Filter the notifications"),
+        Binding("e", "switch", "events", tooltip="Switch between pipeline and global events"),
+        Binding("m", "test", "test", tooltip="Send a test message to a group"),
+        Binding("t", "pick('status')", tooltip="Filter by status", show=False),
+        Binding("f", "pick_key", "filter by", tooltip="Choose what to filter by"),
+    ]
+    GLOSSARY = [
+        ("channel", "A service, such as e-mail or Slack. A receiver is an address on one"),
+        ("system", "Automatic re-attempts that were used, and their limit"),
+        ("manual", "Re-attempts that people asked for, and their limit"),
+        ("skipped", "A switch in the settings stopped it"),
+        ("revoked", "A person withdrew it while it was pending"),
+        ("status:failed channel:slack", "Also receiver, event, rule, pipeline, run and since"),
+    ]
+
+    rows: NotificationList
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows = NotificationList(opened=self._open, moved=self._describe)
+        pickers = {"status": "Status", "event": "Event"}
+        self.filter_bar = FilterBar(
+            self._filter, self.to_list, self._count, pickers, FILTER_CHOICES
+        )
+        self._details = Bar(self._draw_details)
+        self._is_global = False
+        self._ids: list[int] = []
+        self._stamp: object = None
+        self._listing = Job()
+
+    def body(self) -> Iterable[Widget]:
+        return Bar(self._draw_tabs), self.filter_bar, self.rows, self._details
+
+    def commands(self) -> Iterable[tuple[str, str]]:
+        yield from super().commands()
+        yield from ((f"Filter by {key}", f"pick({key!r})") for key in _PICKED)
+
+    async def enter(self) -> None:
+        self.to_list()
+        await self._listing.run(self.app, self._list(keep_place=True))
+
+    async def reload(self) -> None:
+        if not self._listing.busy and await self.app.store.read(deliveries.stamp) != self._stamp:
+            self._listing.start(self.app, self._list(keep_place=True))
+            await self._listing.wait()
+
+    async def tick(self) -> None:
+        await self.reload()
+
+    def current(self) -> Notification | None:
+        return self.rows.current
+
+    async def chosen(self) -> list[Notification]:
+        rows = self.rows
+        ids = [number for number in self._ids if (number in rows.marks) != rows.everything]
+        return await self.app.store.scan(notifications.get_many, ids) or await super().chosen()
+
+    async def acted(self) -> None:
+        self.rows.unmark()
+        await self._listing.run(self.app, self._list(keep_place=True))
+
+    async def _filter(self, _: Filter) -> None:
+        self.rows.unmark()
+        self._listing.start(self.app, self._list(keep_place=False))
+        await self._listing.wait()
+
+    async def _list(self, *, keep_place: bool) -> None:
+        store, rows = self.app.store, self.rows
+        self.read_limits()
+        rows.limits, stamp = self.limits, await store.read(deliveries.stamp)
+        wanted = NotificationFilter(self.filter_bar.wanted, self._is_global)
+        ids = await store.scan(notifications.matching_ids, wanted)
+        self.filter_bar.known = await store.scan(notifications.known_values)
+
+        async def fetch(start: int, limit: int) -> list[Notification]:
+            return (await store.read(notifications.get_many, ids[start : start + limit]))[::-1]
+
+        # At the very top the cursor follows new arrivals, unless a dialog is about its row.
+        follows = not rows.cursor and self.app.screen is self
+        if keep_place and rows.current and not follows:
+            moved = sum(number > rows.current.id for number in ids) - rows.cursor
+            view = rows.view
+            view.cursor, view.top = (rows.cursor + moved, 0), (max(0, view.top[0] + moved), 0)
+        self._ids, self._stamp = ids, stamp
+        rows.marks = rows.marks.intersection(ids)
+        rows.empty = self._nothing() if wanted.terms == Filter() else _NO_MATCHES
+        await rows.show(Paged(fetch, len(ids)), None if keep_place else 0)
+
+    def _nothing(self) -> list[Line]:
+        about = "runner_started, worker_lost or disk_nearly_full" if self._is_global else "failed"
+        advice = f"A rule sends one to a group on an event such as {about}."
+        if not self.limits.groups:
+            advice = f"Add [notifications.groups] and a rule to {self.app.store.home.settings}."
+        test = hint("m", "send a test message", "screen.test") if self.limits.groups else []
+        return [[Span("No notifications yet", "bold")], [Span(advice, "muted")], test]
+
+    async def _open(self, item: Notification) -> None:
+        await self.app.open(DeliveryScreen(item))
+
+    async def _describe(self) -> None:
+        self._details.redraw()
+
+    def _count(self) -> str:
+        if marked := self.rows.marked_count:
+            return f"{marked:,} of {len(self._ids):,} selected"
+        return words.count(len(self._ids), "notification")
+
+    def _draw_tabs(self, width: int) -> list[Line]:
+        tabs = [
+            [Span(name, "bold underline" if shown == self._is_global else "muted", action)]
+            for name, shown in (("Pipeline events", False), ("Global events", True))
+            for action in [f"screen.switch({shown})"]
+        ]
+        return [joined(tabs, "   ")]
+
+    def _draw_details(self, width: int) -> list[Line]:
+        if not (item := self.rows.current) or self.app.size.height < 16:
+            return []
+        # A fixed height, so that the list above never moves.
+        return [
+            [Span("─" * width, "faint")],
+            [Span(f"{item.id} ", "muted"), Span(item.title, "bold")],
+            drawing.route(item),
+            drawing.re_attempts(item, self.limits),
+            drawing.reason(item),
+        ]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "revoke" and self.rows.marked_count:
+            return True
+        return super().check_action(action, parameters)
+
+    async def action_switch(self, is_global: bool | None = None) -> None:
+        self._is_global = not self._is_global if is_global is None else is_global
+        await self._filter(self.filter_bar.wanted)
+
+    async def action_pick_key(self) -> None:
+        choices = [Choice(key, key) for key in _PICKED]
+        await Picker("Filter by", choices, self.action_pick).open(self.app)
+
+    async def action_test(self) -> None:
+        async def show_it() -> None:
+            await self.filter_bar.put("")
+            await self.action_switch(True)
+
+        await questions.ask_to_test(self.app, show_it)
+
+    async def action_escape(self) -> None:
+        if self.rows.marked_count:
+            self.rows.unmark()
+        else:
+            await self.action_clear_filters()

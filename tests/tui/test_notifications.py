@@ -1,0 +1,103 @@
+import pytest
+
+from runglass.model.status import Status
+from runglass.notify import wake
+from tests.support.factories import add_run
+from tests.support.notifying import Post, configure, hook, listed
+from tests.support.server import Reply
+from tests.tui.driving import exploring
+
+
+@pytest.fixture
+async def post(store, server, monkeypatch):
+    """Two failures, each told to a receiver that works and to one that is down."""
+    monkeypatch.setattr(wake, "_start", lambda *_: None)
+    more = "manual_attempts = 1\nsystem_attempts = 1"
+    configure(store.home, hook(server), hook(server, "/down"), more=more)
+    server.routes["/down"] = Reply(b"bad path [/ \x1b[2J", 503)
+    post = Post(store)
+    async with post.notifier:
+        for name in ("stock", "orders [/x]"):
+            await add_run(store, name, Status.FAILED, end={"error": "It broke"})
+        await post.turn()
+        yield post
+
+
+async def open_tab(user):
+    await user.press("4")
+    await user.sees("Pipeline events", "Global events")
+
+
+async def test_an_empty_screen_says_what_to_do(store):
+    async with exploring(store) as user:
+        await open_tab(user)
+        await user.sees("No notifications yet", "[notifications.groups]")
+        await user.press("r", "x", "o", "enter", "m")
+        await user.sees("There is no group to test")
+
+
+async def test_the_delivery_log_follows_attempts_and_leads_to_the_run(store, post):
+    async with exploring(store) as user:
+        await open_tab(user)
+        await user.sees("pending", "orders [/x]", "0 of 1  0 of 1", selected=True)
+        await user.press("enter")
+        await user.sees("First attempt", "Response: bad path [/", "Why: It broke")
+        await post.turn(60_000)
+        await user.sees("System re-attempt 1", "✗ failed", "system re-attempts 1 of 1")
+        await user.press("o")
+        await user.sees("Logs", "Summary")
+
+
+async def test_filters_by_typing_and_by_picker(store, post):
+    async with exploring(store) as user:
+        await open_tab(user)
+        await user.press("/", *"status:success", "enter")
+        await user.sees("2 notifications")
+        await user.press("f", *"pipe", "enter", *"stock", "enter")
+        await user.sees("1 notification", "pipeline:stock")
+        await user.press("escape")
+        await user.sees("4 notifications")
+
+
+async def test_bulk_retry_then_bulk_resend_which_refuses_the_spent(store, server, post):
+    await post.turn(60_000)
+    async with exploring(store) as user:
+        await open_tab(user)
+        await user.press("a", "r")
+        await user.sees("2 success, 2 failed", "Retry 2 failed", "Resend 4")
+        assert not any(item.manual_attempts for item in await listed(store))
+        await user.press("enter")
+        await user.sees("Sending 2 notifications again")
+        await post.turn()
+        await user.press("a", "r")
+        await user.sees("Refused 2 notifications: no manual re-attempts left")
+        await user.click("Resend 2")
+        await user.sees("Sending 2 notifications again")
+        await post.turn()
+    assert (len(server.to("/alerts")), len(server.to("/down"))) == (4, 6)
+
+
+async def test_revoking_and_a_test_message(store, server, post):
+    async with exploring(store) as user:
+        await open_tab(user)
+        await user.press("x")
+        await user.click("Revoke 1 pending")
+        await user.sees("revoked", selected=True)
+        await user.press("m")
+        await user.sees("Send a test message to oncall?")
+        await user.press("enter")
+        await user.sees("A test from runglass", "2 notifications")
+        await post.turn()
+        await user.sees("✓ success", "✗ failed")
+        await user.click("Pipeline events")
+        await user.sees("4 notifications")
+
+
+async def test_the_cursor_stays_on_its_row_as_more_arrive(store, post):
+    async with exploring(store) as user:
+        await open_tab(user)
+        await user.press("G")
+        await add_run(store, "newest", Status.FAILED)
+        await post.turn()
+        await user.sees("6 notifications")
+        await user.sees("stock", "success", selected=True)
