@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from runglass.actions.exports import har, journal, markdown
+from runglass.actions.exports import har, journal
+from runglass.actions.summarising import incident_note
 from runglass.model.errors import InputError, suggest
 from runglass.model.runs import Run
 from runglass.store import runs
@@ -13,13 +14,17 @@ from runglass.store.sql import Sql
 FORMATS = {"journal": ".jsonl", "har": ".har", "markdown": ".md"}
 """Each format's file extension."""
 
-_WRITERS = {"journal": journal.pieces, "har": har.pieces, "markdown": markdown.pieces}
+_WRITERS = {"journal": journal.pieces, "har": har.pieces}
 _BLOCK_BYTES = 256 * 1024
 
 
 async def export(store: Store, run: Run, format: str, write: Callable[[bytes], object]) -> None:
     """The run as it is now. `write` is called on this thread, with whole lines."""
     _check(format)
+    if format == "markdown":
+        note = await incident_note(store, await store.read(runs.get, run.id))
+        write(note.encode(errors="replace"))
+        return
     # Each block is read in a transaction of its own, so a slow reader never holds up the store.
     borrowed = Sql()
 

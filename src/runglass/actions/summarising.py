@@ -22,3 +22,9 @@ async def full_summary(store: Store, run: Run) -> Summary:
         plan = await plan_retry(store, run)
         settle_verdict(summary, plan.risks, plan.refusal)
     return summary
+
+
+async def incident_note(store: Store, run: Run) -> str:
+    from runglass.actions.exports.markdown import note
+
+    return await store.scan(note, run, await full_summary(store, run))

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from statistics import median
 
 from runglass.formats import words
 from runglass.formats.display import strip_colour
@@ -211,8 +210,8 @@ def _endpoint_changes(name: str, then: Endpoint, now: Endpoint) -> Iterator[Chan
         odd = next((call for call in now.calls if result_of(call) not in known), now.calls[0])
         text = f"{name} got {_results(then)} and now gets {_results(now)}"
         yield Change(Area.CALLS, text, 50 if odd.failed else 33, call=odd.n)
-    old, new = ([call.duration_ms or 0 for call in side.calls] for side in (then, now))
-    yield from _slower(name, median(old), median(new), call=now.calls[0].n)
+    old, new = (sorted(call.duration_ms or 0 for call in side.calls) for side in (then, now))
+    yield from _slower(name, old[len(old) // 2], new[len(new) // 2], call=now.calls[0].n)
 
 
 def _slower(

@@ -91,11 +91,12 @@ def _changes(sql: Sql, failure: Failure) -> list[str]:
     found = compare(sql, failure.run, depth=1, error=failure.said or "")
     if found.other is None:
         return []
+    other = found.other.id
     likely = [change for change in found.changes if change.weight >= LIKELY_WEIGHT]
     return [
-        Claim(change.text, comparison=found.other.id, call=change.call, line=change.line)
-        for change in likely[:_MAX_CHANGES]
-    ] or [Claim("Nothing stands out since the last good run.", comparison=found.other.id)]
+        Claim(change.text, comparison=None if n else other, call=change.call, line=change.line)
+        for n, change in enumerate(likely[:_MAX_CHANGES])
+    ] or [Claim("Nothing stands out since the last good run.", comparison=other)]
 
 
 def _problem(sql: Sql, run: Run) -> list[str]:

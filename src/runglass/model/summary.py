@@ -42,7 +42,7 @@ def links_of(text: str) -> tuple[Link, ...]:
 
 def cited(text: str) -> str:
     """With its evidence named, for where nothing can be clicked."""
-    labels = ", ".join(link.label for link in links_of(text))
+    labels = ", ".join(link.label for link in links_of(text) if link.kind != "step")
     return f"{text} ({labels})" if labels else text
 
 

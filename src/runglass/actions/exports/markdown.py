@@ -1,12 +1,11 @@
 """An incident note, ready to paste into a ticket. Recorded text is never read as Markdown."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from runglass.formats import calls, media, words
 from runglass.formats.curl import command_for
 from runglass.formats.display import plain, plain_block, strip_colour
-from runglass.insight.summary import summarise
 from runglass.model import times
 from runglass.model.errors import InputError
 from runglass.model.runs import Run
@@ -22,10 +21,6 @@ _QUOTED_CHARACTERS = 2000
 _LINES_BEFORE = 15
 _LINES_AFTER = 25
 _SPECIAL = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|#$|(?<=^\d)[.)]")
-
-
-def pieces(sql: Sql, run: Run) -> Iterator[bytes]:
-    yield note(sql, run, summarise(sql, run)).encode(errors="replace")
 
 
 def note(sql: Sql, run: Run, summary: Summary) -> str:

@@ -6,6 +6,7 @@ from textual.binding import Binding
 
 from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE, Status
+from runglass.tui.jobs import imported
 from runglass.tui.screens.page import Page
 
 RUN_KEYS = [
@@ -16,6 +17,12 @@ RUN_KEYS = [
     Binding("r", "on_run('rerun')", tooltip="Rerun from a chosen step", show=False),
     Binding("x", "on_run('stop')", "stop", tooltip="Stop the run"),
     Binding("x", "on_run('cancel')", "cancel retry", tooltip="Cancel the scheduled retry"),
+    Binding("d", "on_run('compare')", "compare", tooltip="Compare with the last good run"),
+    Binding("I", "on_run('note')", tooltip="Copy a Markdown incident note", show=False),
+    Binding("M", "on_run('resolve')", tooltip="Mark as resolved, with a note", show=False),
+    Binding("v", "on_run('definition')", tooltip="See its definition, and changes", show=False),
+    Binding("J", "on_run('journal')", tooltip="Read the journal, step by step", show=False),
+    Binding("s", "on_run('export')", "export", tooltip="Export as a journal, HAR or Markdown"),
     Binding("o", "on_run('related')", "related run", tooltip="Open the retry or the original run"),
 ]
 """`on_run('NAME')` awaits `run_NAME(run)` below. Put these in the screen's own BINDINGS."""
@@ -38,6 +45,8 @@ class RunPage(Page):
 
     def offers(self, name: str, run: Run) -> bool:
         """Whether a key applies to this run. One that does not is left out of the footer."""
+        if name == "resolve":
+            return run.status in RETRYABLE and not run.resolved_at
         if name in _APPLIES:
             return _APPLIES[name](run)
         return bool(_related(run)) if name == "related" else True
@@ -78,6 +87,32 @@ class RunPage(Page):
 
     async def run_cancel(self, run: Run) -> None:
         await self.run_stop(run)
+
+    async def run_compare(self, run: Run) -> None:
+        from runglass.tui.screens.comparison import ComparisonScreen
+
+        await self.app.open(ComparisonScreen(run))
+
+    async def run_note(self, run: Run) -> None:
+        from runglass.actions.summarising import incident_note
+
+        note = await incident_note(self.app.store, run)
+        await self.app.copy(note, "the incident note", f"run-{run.id}.md")
+
+    async def run_resolve(self, run: Run) -> None:
+        from runglass.tui.dialogs.triage import ResolveDialog
+
+        await ResolveDialog([run.id], run.error).open(self.app)
+
+    async def run_definition(self, run: Run) -> None:
+        await self.app.action_definition(run.id)
+
+    async def run_journal(self, run: Run) -> None:
+        journal = await imported("runglass.tui.screens.journal")
+        await self.app.open(journal.JournalScreen(run))
+
+    async def run_export(self, run: Run) -> None:
+        await (await imported("runglass.tui.dialogs.exporting")).choose_format(self.app, run)
 
     async def run_related(self, run: Run) -> None:
         from runglass.tui.dialogs.picker import Choice, Picker

@@ -103,7 +103,7 @@ class Rows(Canvas, Generic[T], can_focus=True):
 
     @property
     def text_width(self) -> int:
-        return max(1, self.room.width - _EDGES)
+        return max(1, (self.room.width or self.app.size.width) - _EDGES)
 
     async def show(self, source: Source[T], cursor: int | None = 0) -> None:
         """Other items. With None for `cursor`, the view stays where it is."""
@@ -178,7 +178,8 @@ class Rows(Canvas, Generic[T], can_focus=True):
         return mark or Span("▌", "faint"), line, ""
 
     def shows_cursor(self) -> bool:
-        return self.app.focused is self
+        # On the way out, a list in another tab is blurred after the last screen has gone.
+        return bool(self.app.screen_stack) and self.app.focused is self
 
     def _block(self, index: int) -> Block | None:
         if (item := self.source.get(index)) is None:

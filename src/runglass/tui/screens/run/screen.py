@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from runglass.actions.runner_state import waiting_for
-from runglass.insight.summary import summarise
+from runglass.insight.failure import failure_line
 from runglass.model.errors import NotFoundError
 from runglass.model.logs import LogLine
 from runglass.model.runs import Run
@@ -89,7 +89,7 @@ class RunScreen(RunPage):
         logs.rows.following = run.active
         await self._show(logs)
         if run.status in RETRYABLE:
-            line = (await self.app.store.read(summarise, run)).line
+            line = await self.app.store.read(failure_line, run)
             await logs.go_to_line(run.log_lines if line is None else line)
 
     async def reload(self) -> None:
@@ -146,6 +146,9 @@ class RunScreen(RunPage):
     def commands(self) -> Iterable[tuple[str, str]]:
         if self._filters():
             yield "Clear filters", "clear_filters"
+        # Beside a body, these two keys have another meaning.
+        yield "Export as a journal, HAR or Markdown", "on_run('export')"
+        yield "Read the journal, step by step", "on_run('journal')"
 
     async def choose_line(self, index: int, line: LogLine) -> None:
         self.open_run.last_line = index

@@ -4,12 +4,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from runglass.formats import words
-from runglass.insight.summary import summarise
-from runglass.model.summary import Summary
+from runglass.model.summary import Safety, Summary
 from runglass.store import runs
-from runglass.tui.drawing.icons import status_icon, status_look, step_title
-from runglass.tui.drawing.runs import facts, retry_news, sentence
-from runglass.tui.drawing.spans import Line, Span, flowed, link, text_of, wrapped
+from runglass.tui.drawing.claims import claim_line, claim_rows
+from runglass.tui.drawing.icons import status_icon, status_look
+from runglass.tui.drawing.runs import facts, retry_news
+from runglass.tui.drawing.spans import Line, Span, flowed, text_of
 from runglass.tui.drawing.timeline import StepBar, Timeline
 from runglass.tui.screens.run.pane import Pane
 from runglass.tui.sources.base import Held
@@ -19,6 +19,8 @@ Item = Line | StepBar
 
 _LABEL_WIDTH = 9
 _MAX_TEXT_WIDTH = 120
+_LABELS = {"What changed": "Changed", "What to try": "Try", "Safe to retry?": "Safe?"}
+_SAFETY_LOOKS: dict[Safety | None, str] = {Safety.SAFE: "success", Safety.CHECK: "warning"}
 
 
 class SummaryList(Rows[Item]):
@@ -30,7 +32,7 @@ class SummaryList(Rows[Item]):
     def draw(self, item: Item, index: int, width: int) -> list[Line]:
         if isinstance(item, StepBar):
             return self.timeline.rows(item, width)
-        return wrapped(item, min(width, _MAX_TEXT_WIDTH), len(item[0].text) if item else 0)
+        return claim_rows(item, min(width, _MAX_TEXT_WIDTH), len(item[0].text) if item else 0)
 
     def text(self, item: Item) -> str:
         return item.step.name if isinstance(item, StepBar) else text_of(item)
@@ -38,9 +40,14 @@ class SummaryList(Rows[Item]):
 
 class SummaryPane(Pane):
     TAB = "Summary"
-    BINDINGS = [Binding("y", "copy", "copy", tooltip="Copy the summary")]
+    BINDINGS = [
+        Binding("y", "copy", "copy note", tooltip="Copy a Markdown incident note"),
+        Binding("A", "explain", "ask AI", tooltip="Ask a language model to explain the run"),
+    ]
 
     rows: SummaryList
+    _asking = ""
+    """The model whose answer is awaited."""
 
     def compose(self) -> ComposeResult:
         self.rows = SummaryList(opened=self._open, moved=self.owner.redraw_status)
@@ -49,8 +56,10 @@ class SummaryPane(Pane):
         yield self.rows
 
     async def reload(self) -> None:
+        from runglass.actions.summarising import full_summary
+
         run, read = self.open_run.run, self.app.store.read
-        self._told = self._tell(await read(summarise, run))
+        self._told = self._tell(await full_summary(self.app.store, run))
         self.rows.timeline = timeline = Timeline(self.open_run.steps.values())
         when = [[Span(f"{run.trigger} at {words.moment(run.queued_at)}", "muted")]]
         when += [[Span(f"on {run.host}", "muted")]] if run.host else []
@@ -63,35 +72,81 @@ class SummaryPane(Pane):
 
     def _tell(self, summary: Summary) -> list[Line]:
         run, look = self.open_run.run, status_look(self.open_run.run.status)
-        places: list[Line] = []
-        if summary.step and (step := self.open_run.steps.get(summary.step)):
-            places.append([link(step_title(step), f"screen.open_step({step.number:d})")])
-        if summary.call:
-            places.append([link(f"call {summary.call}", f"screen.open_call({summary.call:d})")])
-        if summary.line is not None:
-            action = f"screen.open_line({summary.line:d})"
-            places.append([link(f"log line {summary.line + 1:,}", action)])
-        writes: list[Line] = []
-        if summary.writes_done or summary.writes_unknown:
-            unknown = f", {summary.writes_unknown:,} of unknown outcome"
-            done = Span(f"{summary.writes_done:,} done")
-            writes.append([done, Span(unknown * bool(summary.writes_unknown), "warning")])
         icon = status_icon(run.status, retry=run.is_retry)
-        return [
-            [Span(f"{icon.text} ", look), Span(summary.headline, "bold")],
-            *_section("Cause", [[Span(summary.cause, look)]] if summary.cause else []),
-            *_section("Where", places),
-            *_section("Try", [[Span(advice)] for advice in summary.advice]),
-            *_section("Changed", [[Span(change)] for change in summary.changes]),
-            *_section("Writes", writes),
-            *_section("Results", [[Span(result)] for result in summary.results]),
-        ]
+        told = [[Span(f"{icon.text} ", look), Span(summary.headline, "bold")]]
+        first_looks = {"Cause": look, "Safe to retry?": _SAFETY_LOOKS.get(summary.safety, "")}
+        for title, claims in summary.sections().items():
+            lines = [
+                claim_line(claim, "" if n else first_looks.get(title, ""), self.open_run.step_name)
+                for n, claim in enumerate(claims)
+            ]
+            told += _section(_LABELS.get(title, title), lines)
+        if answer := summary.explanation:
+            asked = f"{answer.caption}; asked by {answer.asked_by} at {words.moment(answer.time)}"
+            said = ([Span(line, "italic")] for line in answer.text.splitlines() if line.strip())
+            told += _section("AI", [[Span(asked, "muted")], *said])
+        return told
 
     async def _open(self, item: Item) -> None:
+        from runglass.tui.dialogs.picker import Choice, Picker
+
+        async def follow(action: str) -> None:
+            await self.app.run_action(action, self)
+
         if isinstance(item, StepBar):
             await self.owner.action_open_step(item.step.number)
-        elif action := next((span.action for span in item if span.action), None):
-            await self.app.run_action(action, self)
+            return
+        links = [Choice(span.text, span.action) for span in item if span.action]
+        if len(links) > 1:
+            await Picker("Go to", links, follow).open(self.app)
+        elif links:
+            await follow(links[0].value)
+
+    async def action_show_evidence(self, evidence: tuple[str, int]) -> None:
+        kind, number = evidence
+        if kind == "comparison":
+            await self.owner.run_compare(self.open_run.run)
+        elif kind == "problem":
+            await self.app.open_history(f"problem:{number}")
+        elif kind == "run":
+            await self.app.action_open_run(number)
+        else:
+            await getattr(self.owner, f"action_open_{kind}")(number)
+
+    async def action_explain(self) -> None:
+        from runglass.actions import explaining
+        from runglass.tui.dialogs.triage import Consent
+
+        question = await explaining.question_about(self.app.store, self.open_run.run)
+
+        async def ask() -> None:
+            try:
+                await explaining.ask(self.app.store, question)
+            finally:
+                self._asking = ""
+            if self.is_attached:
+                await self.reload()
+                await self.rows.go(len(self._told) - 1)
+            else:
+                self.app.notify(f"The model's answer is in the summary of run {question.run.id}.")
+
+        async def agreed() -> None:
+            # It is paid for, so it goes on even if this screen is closed.
+            self._asking = question.endpoint.model
+            self.app.spawn(ask())
+
+        sent = f"This sends the run's incident note, {len(question.text):,} characters"
+        lines = [
+            [Span(f"{sent} with secrets masked, to {words.host(question.endpoint.url)}.")],
+            [Span("It may cost money. The answer is kept, in place of any earlier one.", "muted")],
+        ]
+        await Consent(f"Ask {question.endpoint.model}", lines, agreed).open(self.app)
+
+    def status(self) -> tuple[Line, Line]:
+        return [], [Span(f"asking {self._asking}…", "running")] if self._asking else []
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not (action == "explain" and self._asking)
 
     async def on_resize(self) -> None:
         if self._told and self.size.width:
@@ -101,9 +156,7 @@ class SummaryPane(Pane):
         if self.rows.drag:
             await self.rows.action_copy()
             return
-        run = self.open_run.run
-        text = "\n".join([sentence(run), *map(text_of, self._told)])
-        await self.app.copy(text, "the summary", f"run-{run.id}-summary.txt")
+        await self.owner.run_note(self.open_run.run)
 
 
 def _section(label: str, lines: list[Line]) -> list[Line]:
