@@ -1,6 +1,6 @@
 """Values in a pipeline file, compiled once and then rendered for each item."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -58,12 +58,13 @@ class Template:
             return [part.value(scope) for part in self._parts]
         return self.source
 
-    def value_or_none(self, scope: Scope) -> Any:
+    def value_or_none(self, scope: Scope, on_missing: Callable[[str], None]) -> Any:
         """For the end of paging, where servers leave a field out as often as they make it null."""
         try:
             return self.value(scope)
         except ExpressionError as error:
             if isinstance(error.__cause__, UndefinedError):
+                on_missing(str(error))
                 return None
             raise
 

@@ -138,6 +138,22 @@ class Pipeline(Section):
         source = self.source_of(index)
         return [] if source is None else [source, *self.upstream(source)]
 
+    def depends_on_batching(self, index: int) -> bool:
+        """Whether this step's writes would look new if the same records were batched otherwise."""
+        step = self.steps[index]
+        regrouped = bool(step.key)
+        for earlier in (self.steps[other] for other in self.upstream(index)):
+            if earlier.checkpoint or (step.key and earlier.makes_records and not self.is_sync):
+                break
+            if earlier.batch and regrouped:
+                return True
+            regrouped |= earlier.makes_records and not earlier.is_write and not earlier.python
+        return False
+
+    @property
+    def is_sync(self) -> bool:
+        return any(step.checkpoint for step in self.steps)
+
     def secret_names(self, environment: str) -> set[str]:
         used = templates([self.steps, self.variables(environment)])
         return {name for template in used for name in template.secrets}
@@ -156,6 +172,15 @@ class Pipeline(Section):
             copies = step.files and step.files.action == "copy"
             if copies and not any(self.steps[other].files for other in self.upstream(index)):
                 raise problem("copy needs an earlier step that lists the files", "steps", index)
+            in_sync = any(self.steps[other].checkpoint for other in self.upstream(index))
+            harmless = step.idempotent or (step.http and step.http.method in ("PUT", "DELETE"))
+            if in_sync and step.is_write and not harmless and self.depends_on_batching(index):
+                raise problem(
+                    "batches form differently in each run of a sync, so this step could repeat"
+                    " a record. Send whole batches without a key, or put the checkpoint on the"
+                    " step that splits them.",
+                    *("steps", index),
+                )
             earlier.append(step.id)
         return self
 

@@ -194,6 +194,11 @@ class StepDefinition(Section):
     def _consistent(self) -> Self:
         if self.schema_ and self.type != "map":
             raise problem("only a map step takes a schema", "schema")
+        moves_files = self.files is not None and self.files.action != "read"
+        if self.items and (moves_files or self.type in ("filter", "batch", "check")):
+            raise problem("this step has no result to split. Add a map step with items", "items")
+        if self.key and not self.goes_outside:
+            raise problem("a key belongs on the step that writes", "key")
         if self.checkpoint and self.is_write:
             raise problem("a checkpoint belongs on the step that reads", "checkpoint")
         known = ("default", *Category, *ERROR_TYPES, "4xx", "5xx")

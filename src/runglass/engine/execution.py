@@ -143,11 +143,13 @@ class _Execution:
         for index in range(pipeline.index_of(until) + 1 if until else len(pipeline.steps)):
             if index < len(own):
                 await reuse.load_own_output(context, index, own[index])
+                self._take_over_failures(own[index])
                 continue
             step_context = StepContext(context, index)
             step = self._current = step_context.step
             if index < len(earlier):
                 await reuse.copy_output(step_context, earlier_run, earlier[index])
+                self._take_over_failures(step)
                 continue
             result = await StepRun(step_context).execute()
             self._results.append((step, result))
@@ -164,6 +166,13 @@ class _Execution:
         if not until and not context.dry_run:
             self._save_cursor(saved_cursor)
         return self._completed()
+
+    def _take_over_failures(self, step: Step) -> None:
+        """The items that failed in a step which is not run again are still not dealt with."""
+        if step.status is Status.WARNINGS:
+            self._results.append((step, StepResult(handled=StepError(step.error or "", "earlier"))))
+            if step.type != "check":
+                self._context.cursor_limit.block()
 
     def _failed(self, step: Step, error: StepError) -> RunFinished:
         interrupted = step.type == "publish" and error.type not in ("expression", "format")

@@ -5,6 +5,7 @@ import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from runglass.model.errors import RunglassError, StoreError
 from runglass.model.status import Category
 
 RETRIES = {Category.SETUP: 0, Category.EXTERNAL: 2, Category.AUTHENTICATION: 1, Category.RUNNER: 0}
@@ -36,6 +37,22 @@ class StepError(Exception):
 
 class Finding(StepError):
     """Something that needs a person's review. The step goes on, whatever `on_error` says."""
+
+
+ITEM_ERRORS = (StepError, RunglassError, UnicodeError, RecursionError)
+"""What one item can cause, as against a fault of runglass's own."""
+
+
+def as_step_error(error: Exception) -> StepError:
+    if isinstance(error, StepError):
+        return error
+    if isinstance(error, StoreError):
+        return StepError(str(error), "store", Category.RUNNER, fatal=True)
+    if isinstance(error, UnicodeError):
+        return StepError(f"The text holds a broken character: {error}", "format")
+    if isinstance(error, RecursionError):
+        return StepError("The data is nested too deeply", "format")
+    return StepError(str(error), "expression")
 
 
 def network_error(error: BaseException) -> StepError:

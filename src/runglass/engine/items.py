@@ -43,6 +43,20 @@ def digest(*parts: str | bytes) -> str:
     return hasher.hexdigest()
 
 
+def canonical(value: Any) -> bytes:
+    """The same bytes whatever order a server gives the keys in."""
+    return jsonvalues.dumps(_sorted_keys(value))
+
+
+def _sorted_keys(value: Any) -> Any:
+    if type(value) is dict:
+        return {
+            key: _sorted_keys(inner) if type(inner) in (dict, list) else inner
+            for key, inner in sorted(value.items(), key=lambda entry: str(entry[0]))
+        }
+    return [_sorted_keys(inner) for inner in value] if type(value) is list else value
+
+
 @dataclass(slots=True)
 class Item:
     value: Any

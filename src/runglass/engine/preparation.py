@@ -58,8 +58,7 @@ async def _load_input(context: RunContext) -> Any:
             raise RunglassError("The trigger's input is no longer stored")
         data, media_type = stored.data, stored.media_type
     spool = Spool()
-    # Each original run has an origin of its own, which its retries share.
-    spool.append(data, media_type, digest(run.details.get("root", run.uuid)))
+    spool.append(data, media_type, digest(context.root))
     context.outputs[None] = (RUN_LEVEL, spool)
     return value_of(data, media_type)
 
@@ -80,12 +79,13 @@ async def _load_cursor(context: RunContext) -> Any:
 async def reusable_steps(context: RunContext) -> tuple[list[Step], int, list[Step]]:
     """The steps that an earlier attempt finished, and those to take from the run being retried."""
     run, store, pipeline = context.run, context.store, context.definition.pipeline
-    own = await store.read(reuse.complete_steps, run, pipeline) if run.payloads else []
+    # Failures wait for a retry: reading again could make a write that is done look new.
+    usable = (Status.SUCCESS, Status.WARNINGS)
+    own = await store.read(reuse.complete_steps, run, pipeline, usable) if run.payloads else []
     earlier_run, wanted = run.details.get("reuse", (0, 0))
     if not wanted:
         return own, 0, []
     original = await store.read(runs.get, earlier_run)
-    usable = (Status.SUCCESS, Status.WARNINGS)
     earlier = await store.read(reuse.complete_steps, original, pipeline, usable)
     if len(earlier) < wanted:
         raise RunglassError(f"Run {earlier_run} no longer has the output that this run needs")

@@ -65,16 +65,11 @@ async def copy_output(context: StepContext, run_id: int, earlier: Step) -> None:
     run.recording.emit(step)
     async for payload in stored_output(run.store, run_id, earlier.number):
         context.put(payload)
-    step.status, step.finished_at, step.items_in = (
-        Status.SUCCESS,
-        run.pace.clock(),
-        earlier.items_in,
-    )
+    step.status, step.error, step.finished_at = earlier.status, earlier.error, run.pace.clock()
+    step.items_in, step.items_failed = earlier.items_in, earlier.items_failed
     items = words.count(step.items_out, "item")
     context.log(Level.INFO, f"Step {step.name} was not run again: took {items} from run {run_id}")
     run.recording.emit(step)
-    if earlier.status is not Status.SUCCESS:
-        run.cursor_limit.block()
 
 
 async def pass_on_earlier_result(task: Task, write: Write) -> None:

@@ -6,13 +6,14 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
 from runglass.engine import reuse
-from runglass.engine.failures import Finding, StepError
-from runglass.engine.items import Item
+from runglass.engine.failures import ITEM_ERRORS, Finding, StepError, as_step_error
+from runglass.engine.items import Item, canonical, digest
 from runglass.engine.step_context import StepContext
 from runglass.engine.steps import handler_for
+from runglass.engine.steps.base import Refused
 from runglass.engine.task import Task
 from runglass.formats import words
-from runglass.model.errors import RunglassError, StoreError
+from runglass.model.errors import StoreError
 from runglass.model.operations import Operation, Outcome, Write, WriteState
 from runglass.model.status import Category, Level, Status
 from runglass.store import ledger
@@ -40,6 +41,11 @@ class StepRun:
         self._counts_operations = self._is_write or (
             context.definition.goes_outside and not context.reads_the_trigger
         )
+        pipeline = context.run.definition.pipeline
+        self._leads_to_checkpoint = any(
+            step.checkpoint and context.index in (index, *pipeline.upstream(index))
+            for index, step in enumerate(pipeline.steps)
+        )
         self._handler = handler_for(context)
         self._result = StepResult()
         self._has_history = False
@@ -56,8 +62,8 @@ class StepRun:
                 resources.enter_context(closing(context.scratch))
                 if context.input.count:
                     await self._work_through_items(resources)
-        except (StepError, RunglassError) as error:
-            self._result.fatal = _as_step_error(error)
+        except ITEM_ERRORS as error:
+            self._result.fatal = as_step_error(error)
             context.log(Level.ERROR, str(self._result.fatal), self._result.fatal.call)
         finally:
             run.recording.emit(step)
@@ -103,20 +109,28 @@ class StepRun:
         context, step = self._context, self._context.step
         step.items_in += 1
         task = Task(context, item, step.items_in)
+        # If the write is done and this stays, a retry knows that its result is not whole.
+        flaw: str | None = "the step was interrupted"
         try:
+            if isinstance(item, Refused):
+                raise item.error
             if not self._is_write or await self._is_due(task):
                 await self._handler.handle(task)
                 if self._is_write and context.run.dry_run:
                     self._operation(task, Outcome.WAITING, "Not sent in a dry run")
                 elif self._counts_operations:
                     self._operation(task, Outcome.PROCESSED)
+            flaw = None
         except StoreError:
             raise
-        except (StepError, RunglassError) as error:
-            self._fail(task, _as_step_error(error))
+        except ITEM_ERRORS as error:
+            flaw = str(error)
+            if task.state is WriteState.INTENDED:
+                task.note(WriteState.UNKNOWN, flaw)
+            self._fail(task, as_step_error(error))
         finally:
             if task.state is WriteState.DONE:
-                task.note(WriteState.DONE)
+                task.note(WriteState.DONE, flaw)
         if self._definition.goes_outside or step.items_in % _BREATHE_EVERY == 0:
             await self._breathe()
 
@@ -132,14 +146,14 @@ class StepRun:
         """Whether the ledger lets this write be sent."""
         context, run = self._context, self._context.run
         task.identify()
-        if self._definition.key and context.scratch.occurrence(task.identities[0].encode()) > 1:
-            context.log(Level.WARNING, f"{task.label}: not sent again; an earlier item has its key")
+        if self._definition.key and self._is_a_double(task):
+            context.log(Level.WARNING, f"{task.label}: not sent again; an earlier item is the same")
             return False
         if not self._has_history:
             return True
         entries = await run.store.read(ledger.get, run.ledger, task.identities)
         known = [entry for entry in entries if entry and entry.state is not WriteState.REJECTED]
-        if run.run.details.get("repeat_writes"):
+        if run.repeats_writes:
             known = [entry for entry in known if entry.run == run.run.id]
         done = [entry for entry in known if entry.state is WriteState.DONE]
         if len(done) == len(entries):
@@ -147,8 +161,22 @@ class StepRun:
             await reuse.pass_on_earlier_result(task, done[0])
             return False
         if doubtful := done or [entry for entry in known if not entry.idempotent]:
-            raise _Held(doubtful[0])
+            raise _Held(doubtful[0], run.run.id)
+        if known and not self._definition.is_repeatable:
+            if not run.dry_run:
+                task.note(WriteState.UNKNOWN, "The step is no longer idempotent")
+            raise _Held(known[0], run.run.id)
+        task.maybe_applied = bool(known)
         return True
+
+    def _is_a_double(self, task: Task) -> bool:
+        """Only the first item with a key is sent. Leaving out a different one needs a word."""
+        seen, identity = self._context.scratch.occurrence, task.identities[0]
+        same = seen(digest(identity, canonical(task.item.value)).encode())
+        first = same == 1 and seen(identity.encode()) == 1
+        if same == 1 and not first:
+            raise Finding("Not sent: an earlier, different item has the same key", "expression")
+        return not first
 
     def _fail(self, task: Task, error: StepError) -> None:
         context, result = self._context, self._result
@@ -163,7 +191,7 @@ class StepRun:
             result.fatal = result.fatal or error
         else:
             result.handled = result.handled or error
-        if self._definition.checkpoint:
+        if self._leads_to_checkpoint:
             context.run.cursor_limit.block()
         elif reaction != "review":
             context.run.cursor_limit.hold_at(task.item)
@@ -207,15 +235,13 @@ class StepRun:
 
 
 class _Held(Finding):
-    def __init__(self, write: Write) -> None:
+    def __init__(self, write: Write, run_id: int) -> None:
         message = f"Run {write.run} may have sent {write.item} already, so it is held"
-        super().__init__(message, "unknown_write", Category.EXTERNAL)
-
-
-def _as_step_error(error: StepError | RunglassError) -> StepError:
-    if isinstance(error, StoreError):
-        return StepError(str(error), "store", Category.RUNNER, fatal=True)
-    return error if isinstance(error, StepError) else StepError(str(error), "expression")
+        category = Category.EXTERNAL
+        if write.run == run_id and write.state is WriteState.INTENDED:
+            message = f"The worker died while it was sending {write.item}, so that is held"
+            category = Category.RUNNER
+        super().__init__(message, "unknown_write", category)
 
 
 def _items(count: int) -> str:

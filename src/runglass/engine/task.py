@@ -2,14 +2,15 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import IO, Any, TypeVar
 
 from runglass.config.sandbox import as_text
 from runglass.engine.failures import StepError
-from runglass.engine.items import Item, digest
+from runglass.engine.items import Item, canonical, digest
 from runglass.engine.step_context import StepContext
 from runglass.formats import jsonvalues
+from runglass.formats.records import Layout, read_document, read_records
 from runglass.model.operations import Write, WriteState
 from runglass.model.payloads import JSON_TYPE, Payload
 
@@ -25,6 +26,8 @@ class Task:
         """The last call made for this item."""
         self.state: WriteState | None = None
         self.identities: list[str] = []
+        self.maybe_applied = False
+        """A try in this run or an earlier one may have been applied."""
         self._ordinal = ordinal
         self._key: str | None = None
         self._first_payload: int | None = None
@@ -66,14 +69,12 @@ class Task:
         for record in found or ():
             self.put_record(record)
 
-    async def records(self, records: Iterator[Any], format: str) -> None:
+    async def records(self, file: IO[bytes], layout: Layout) -> None:
         """Put out what a file or a command's output holds."""
-        if format == "text" or (format == "json" and self.context.definition.split):
-            # `items` picks from the whole document, which `records` has split if it was a list.
-            whole = list(records)
-            self.result(whole[0] if len(whole) == 1 else whole)
+        if layout.format == "text" or self.context.definition.split:
+            self.result(read_document(file, layout))
             return
-        for count, record in enumerate(records, 1):
+        for count, record in enumerate(read_records(file, layout), 1):
             self.put_record(record)
             if count % 1000 == 0:
                 await asyncio.sleep(0)
@@ -95,25 +96,24 @@ class Task:
             if cursor is None or isinstance(cursor, dict | list | bool):
                 message = f"The cursor {checkpoint.cursor.source} gave {jsonvalues.dumps(cursor)!r}"
                 raise StepError(message, "expression")
-            content, position = digest(_canonical(value)), f" {jsonvalues.dumps(cursor).decode()}"
+            content, position = digest(canonical(value)), f" {jsonvalues.dumps(cursor).decode()}"
         else:
-            content, position = digest(self.item.origin, _canonical(value)), self.item.position
+            content, position = digest(self.item.origin, canonical(value)), self.item.position
         occurrence = context.scratch.occurrence(bytes.fromhex(content))
         self.pass_on(Payload(data, origin=f"{content}.{occurrence}{position}"))
 
     def pass_on(self, payload: Payload) -> None:
         n = self.context.put(payload)
         self._first_payload = self._first_payload or n
-        self._payloads += 1
+        # A function may record payloads of its own in between.
+        self._payloads = n - self._first_payload + 1 if n and self._first_payload else 2**31
 
     async def write(self, send: Callable[[int], Awaitable[T]]) -> T:
         """Send a write. Its intent is on disk first, and only a harmless repeat is made."""
         context = self.context
         run, repeatable = context.run, context.definition.is_repeatable
-        maybe_applied = False
 
         async def send_once(attempt: int) -> T:
-            nonlocal maybe_applied
             if run.stopping:
                 await asyncio.Future()  # Nothing new is sent; the run is about to be cancelled.
             run.writes_in_flight += 1
@@ -122,9 +122,10 @@ class Task:
                 await run.recording.commit()
                 result = await send(attempt)
             except StepError as error:
-                maybe_applied |= not error.not_applied
+                self.maybe_applied |= not error.not_applied
                 self.call = error.call or self.call
-                self.note(WriteState.UNKNOWN if maybe_applied else WriteState.REJECTED, str(error))
+                state = WriteState.UNKNOWN if self.maybe_applied else WriteState.REJECTED
+                self.note(state, str(error))
                 raise
             finally:
                 run.writes_in_flight -= 1
@@ -146,17 +147,3 @@ class Task:
         if isinstance(members, list) and len(members) == len(self.identities) > 1:
             return [f"{Item(m, '').label(n)} in {self.label}" for n, m in enumerate(members, 1)]
         return [self.label] * len(self.identities)
-
-
-def _canonical(value: Any) -> bytes:
-    """The same bytes whatever order a server gives the keys in."""
-    return jsonvalues.dumps(_sorted_keys(value))
-
-
-def _sorted_keys(value: Any) -> Any:
-    if type(value) is dict:
-        return {
-            key: _sorted_keys(inner) if type(inner) in (dict, list) else inner
-            for key, inner in sorted(value.items(), key=lambda entry: str(entry[0]))
-        }
-    return [_sorted_keys(inner) for inner in value] if type(value) is list else value

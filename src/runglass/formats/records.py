@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO, Any
@@ -17,6 +18,7 @@ MAX_WHOLE_BYTES = 256 * 1024 * 1024
 MAX_LINE_CHARACTERS = 64 * 1024 * 1024
 
 _BY_SUFFIX = {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl", "csv": "csv", "tsv": "csv"}
+_BY_LINE = ("csv", "jsonl")
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,\s()-]*(?:[eE][+-]?\d+)?$)")
@@ -37,20 +39,33 @@ def format_of(name: str) -> str:
 
 def read_records(file: IO[bytes], layout: Layout) -> Iterator[Any]:
     """One at a time. A JSON array gives its elements; text is one item."""
+    if layout.format not in _BY_LINE:
+        value = read_document(file, layout)
+        yield from value if isinstance(value, list) else [value]
+        return
+    with _as_text(file, layout) as text:
+        lines = _lines(text)
+        yield from _csv_rows(lines, layout) if layout.format == "csv" else _json_lines(lines)
+
+
+def read_document(file: IO[bytes], layout: Layout) -> Any:
+    """The whole file as one value."""
+    if layout.format in _BY_LINE:
+        return list(read_records(file, layout))
+    with _as_text(file, layout) as text:
+        whole = text.read(MAX_WHOLE_BYTES + 1)
+    if len(whole) > MAX_WHOLE_BYTES:
+        raise InputError("larger than 256 MiB", "JSON Lines and CSV have no such limit.")
+    return jsonvalues.loads(whole) if layout.format == "json" else whole
+
+
+@contextmanager
+def _as_text(file: IO[bytes], layout: Layout) -> Iterator[IO[str]]:
     encoding = layout.encoding or json.detect_encoding(file.read(4))
     file.seek(0)
     text = io.TextIOWrapper(file, encoding, newline="")
     try:
-        if layout.format == "csv":
-            yield from _csv_rows(_lines(text), layout)
-        elif layout.format == "jsonl":
-            yield from _json_lines(_lines(text))
-        else:
-            whole = text.read(MAX_WHOLE_BYTES + 1)
-            if len(whole) > MAX_WHOLE_BYTES:
-                raise InputError("larger than 256 MiB", "JSON Lines and CSV have no such limit.")
-            value = jsonvalues.loads(whole) if layout.format == "json" else whole
-            yield from value if isinstance(value, list) else [value]
+        yield text
     except UnicodeError:
         hint = "Name its encoding in the step, like encoding: cp1252."
         raise InputError(f"not {encoding.upper()} text", hint) from None

@@ -35,6 +35,8 @@ class WriteState(StrEnum):
     REJECTED = "rejected"
     """Certainly not applied, so it may be sent again."""
     UNKNOWN = "unknown"
+    ENCLOSED = "enclosed"
+    """A sync's record inside a file. Its note leads to the file's own entry."""
 
 
 @dataclass(slots=True)

@@ -40,6 +40,7 @@ def _other_spellings(value: str, raw: bytes) -> Iterator[str]:
     escaped = json.dumps(value)[1:-1]
     yield from (escaped, escaped.replace("/", "\\/"), json.dumps(escaped)[1:-1])
     yield from (repr(value)[1:-1], repr(raw)[2:-1], value.strip())
+    yield from (value.replace("'", in_quotes) for in_quotes in ("'\"'\"'", "'\\''"))  # in a shell
     yield value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     for safe in ("", "/", "!'()*", "!$&'()*+,/:;=?@[]"):
         encoded = quote(raw, safe=safe)

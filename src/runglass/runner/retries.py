@@ -219,6 +219,10 @@ def _risks_to_done_writes(plan: RetryPlan, now: Pipeline, before: Pipeline | Non
             old.key != step.key or _record_sources(before, name) != _record_sources(now, name)
         ):
             risks.append(f"{writes} may not be recognised: its key or its source has changed.")
+        elif now.depends_on_batching(index) and any(
+            now.steps[earlier].batch for earlier in now.upstream(index) if earlier >= start
+        ):
+            risks.append(f"{writes} may not be recognised: its batches may form differently.")
         elif not step.key and (source := _read_again(now, index, start)):
             risks.append(
                 f"{source} is read again, and a record that has changed since would be sent"

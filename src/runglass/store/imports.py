@@ -53,7 +53,7 @@ def apply_quietly(sql: Sql, batches: Iterable[writer.PackedBatch]) -> int:
 def writes_behind(sql: Sql, run: Run) -> list[Write]:
     """The ledger's entries for a run and for those that it retries, oldest first."""
     identities = sql.column(
-        "SELECT identity FROM writes WHERE ledger = :ledger"
+        "SELECT identity FROM writes WHERE ledger = :ledger AND state != 'enclosed'"
         f" AND run_id IN ({number_list(runs.lineage(sql, run))}) ORDER BY time, identity",
         ledger=run.ledger,
     )

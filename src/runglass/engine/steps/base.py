@@ -3,13 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from typing import TypeVar
 
+from runglass.engine.failures import StepError
 from runglass.engine.items import Item
 from runglass.engine.step_context import StepContext
 from runglass.engine.task import Task
 
 T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Refused(Item):
+    """A unit that fails before anything is tried."""
+
+    error: StepError
 
 
 class Handler(ABC):

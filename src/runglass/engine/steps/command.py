@@ -11,7 +11,7 @@ from runglass.engine.failures import StepError
 from runglass.engine.steps.base import Handler, given
 from runglass.engine.task import Task
 from runglass.formats import words
-from runglass.formats.records import Layout, read_records
+from runglass.formats.records import Layout
 from runglass.model.errors import InputError
 from runglass.model.status import Category, Level
 from runglass.model.transactions import MAX_BODY_BYTES, to_wire
@@ -70,7 +70,6 @@ class CommandStep(Handler):
             task.result(task.item.value)
             return
         try:
-            records = read_records(io.BytesIO(stdout), Layout(command.output))
-            await task.records(records, command.output)
+            await task.records(io.BytesIO(stdout), Layout(command.output))
         except InputError as error:
             raise StepError(f"The output of {argv[0]}: {error}", "format") from None

@@ -1,23 +1,24 @@
 """`file`, `sftp` and `s3`: list by pattern, read, write and copy."""
 
 import asyncio
-import hashlib
 import posixpath
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from typing import IO, Any
 
 from runglass.engine import placement
-from runglass.engine.failures import StepError
-from runglass.engine.items import Item
+from runglass.engine.failures import ITEM_ERRORS, StepError, as_step_error
+from runglass.engine.items import Item, digest
 from runglass.engine.places.access import Access
 from runglass.engine.places.patterns import Pattern
-from runglass.engine.steps.base import Handler, given
+from runglass.engine.steps.base import Handler, Refused, given
+from runglass.engine.steps.file_groups import FileGroups
 from runglass.engine.task import Task
-from runglass.formats import jsonvalues, records
+from runglass.formats import records
 from runglass.model.errors import InputError
+from runglass.store.scratch import Scratch
 
 
 class FilesStep(Handler):
@@ -25,35 +26,35 @@ class FilesStep(Handler):
         context = self.context
         self.config = given(context.definition.files)
         self.access = await resources.enter_async_context(Access(context, self.config))
+        if self.config.action == "write":
+            self._groups = FileGroups(context, self.config.path)
+            await self._groups.gather()
         if self.config.action == "copy":
             self._source_config = given(context.earlier_files())
             self._source = await resources.enter_async_context(Access(context, self._source_config))
 
     async def units(self) -> AsyncIterator[Item]:
-        if self.config.action == "write":
-            await self.group_by_path()
         for unit in self.grouped_units():
             yield unit
 
-    async def group_by_path(self) -> None:
-        """All the items that name one path go into that one file."""
-        context = self.context
-        for count, item in enumerate(context.input):
-            path = context.path(self.config.path, context.scope(item.value))
-            context.scratch.add(path, jsonvalues.dumps([item.value, item.origin]))
-            if count % 1000 == 0:
-                await asyncio.sleep(0)
-
     def grouped_units(self) -> Iterator[Item]:
-        if self.config.action != "write":
-            yield from self.context.input
-            return
-        for path in self.context.scratch.groups():
-            hasher, earliest = hashlib.blake2b(path.encode(), digest_size=16), Item(None, "")
-            for member in self._members(path):
-                hasher.update(member.origin.encode())
-                earliest.origin = Item(None, f"{earliest.origin}\n{member.origin}").position
-            yield Item({"path": path}, hasher.hexdigest() + earliest.origin)
+        if self.config.action == "write":
+            return self._groups.units()
+        return self._copies() if self.config.action == "copy" else iter(self.context.input)
+
+    def _copies(self) -> Iterator[Item]:
+        with closing(Scratch()) as seen:
+            for item in self.context.input:
+                task = Task(self.context, item, 0)
+                try:
+                    source, path = self._source_path(task), self.destination(task)
+                    new = seen.occurrence(digest(source, path).encode()) == 1
+                    if new and seen.occurrence(digest(path).encode()) > 1:
+                        raise StepError(f"Another file is copied to {path} too", "expression")
+                except ITEM_ERRORS as error:
+                    yield Refused(item.value, item.origin, as_step_error(error))
+                else:
+                    yield item
 
     async def handle(self, task: Task) -> None:
         context = self.context
@@ -64,7 +65,10 @@ class FilesStep(Handler):
         elif self.config.action == "read":
             await self._read(task, context.path(self.config.path, task.scope))
         else:
-            await self.deliver(task, self.destination(task))
+            path = self.destination(task)
+            if self.config.action == "write":
+                await self._groups.note_records(task, path)
+            await self.deliver(task, path)
         task.call = self.access.last_call
 
     def destination(self, task: Task) -> str:
@@ -97,7 +101,7 @@ class FilesStep(Handler):
                 await self.context.attempt(partial(self._source.download, source, file))
             else:
                 try:
-                    values = lambda: (member.value for member in self._members(path))  # noqa: E731
+                    values = partial(self._values, path)
                     await asyncio.to_thread(records.write_records, file, values, self._layout(path))
                 except InputError as error:
                     raise StepError(f"{path}: {error}", "format") from None
@@ -105,11 +109,10 @@ class FilesStep(Handler):
             yield file
 
     async def _read(self, task: Task, path: str) -> None:
-        layout = self._layout(path)
         with tempfile.TemporaryFile() as file:
             await self.context.attempt(partial(self.access.download, path, file))
             try:
-                await task.records(records.read_records(file, layout), layout.format)
+                await task.records(file, self._layout(path))
             except InputError as error:
                 raise StepError(f"{path}: {error}", "format", call=self.access.last_call) from None
 
@@ -122,8 +125,8 @@ class FilesStep(Handler):
             raise StepError(f"{path!r} is not in a folder that an earlier step used", "expression")
         return path
 
-    def _members(self, path: str) -> Iterator[Item]:
-        return (Item(*jsonvalues.loads(member)) for member in self.context.scratch.members(path))
+    def _values(self, path: str) -> Iterator[Any]:
+        return (member.value for member in self._groups.members(path))
 
     def _layout(self, path: str) -> records.Layout:
         config = self.config

@@ -57,11 +57,15 @@ class FunctionStep(Handler):
             return
 
         def call_in_thread() -> Any:
-            result = self._function(task.item.value, **arguments)
-            if not inspect.isgenerator(result):
-                return result
-            for record in result:
-                task.put_record(record)
+            try:
+                result = self._function(task.item.value, **arguments)
+                if not inspect.isgenerator(result):
+                    return result
+                for record in result:
+                    task.put_record(record)
+            except (StopIteration, KeyboardInterrupt, asyncio.CancelledError) as error:
+                # These can't cross into the event loop: they would hang it or end it.
+                raise self._failure(error) from None
             return _STREAMED
 
         async def call(_: int) -> Any:

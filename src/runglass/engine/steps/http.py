@@ -6,6 +6,7 @@ from typing import Any
 
 import httpx2
 
+from runglass.config.expressions import ExpressionError
 from runglass.config.sandbox import as_text
 from runglass.engine.failures import StepError
 from runglass.engine.steps.base import Handler, given
@@ -16,7 +17,7 @@ from runglass.engine.web.requests import Draft, draft_request
 from runglass.formats import jsonvalues, media
 from runglass.model.errors import InputError
 from runglass.model.payloads import JSON_TYPE
-from runglass.model.status import Category
+from runglass.model.status import Category, Level
 from runglass.model.transactions import from_wire
 
 
@@ -41,9 +42,11 @@ class HttpStep(Handler):
             body, media_type = _parsed(reply)
             response = _described(reply)
             task.result(body, reply.body, media_type, response=response)
-            following = self._next_page(
-                draft, reply, task.scope | {"body": body, "response": response}
-            )
+            scope = task.scope | {"body": body, "response": response}
+            try:
+                following = self._next_page(draft, reply, scope)
+            except (httpx2.InvalidURL, UnicodeError) as error:
+                raise StepError(f"The next page's URL is not valid: {error}", "format") from None
             if following is None:
                 return
             if following in seen:
@@ -55,7 +58,10 @@ class HttpStep(Handler):
             draft = draft.moved_to(following)
 
     async def _send(self, task: Task, draft: Draft, attempt: int) -> Reply:
-        request = await self._credentials.added_to(draft, task, attempt)
+        try:
+            request = await self._credentials.added_to(draft, task, attempt)
+        except ExpressionError as error:
+            raise StepError(str(error), "expression", not_applied=True) from None
         try:
             reply = await self._client.exchange(request, self._http.accept, attempt)
         except StepError as error:
@@ -67,8 +73,13 @@ class HttpStep(Handler):
 
     def _next_page(self, draft: Draft, reply: Reply, scope: dict[str, Any]) -> httpx2.URL | None:
         http = self._http
+
+        def on_missing(reason: str) -> None:
+            # A misspelt field looks just like a last page, so the log tells which it was.
+            self.context.log(Level.INFO, f"No next page: {reason}", reply.call)
+
         if http.cursor:
-            cursor = http.cursor.value.value_or_none(scope)
+            cursor = http.cursor.value.value_or_none(scope, on_missing)
             done = cursor is None or cursor is False or cursor == ""
             return None if done else draft.url.copy_set_param(http.cursor.param, as_text(cursor))
         if http.next is None:
@@ -76,11 +87,8 @@ class HttpStep(Handler):
         if http.next.source == "link":
             link = scope["response"]["links"].get("next")
         else:
-            link = http.next.value_or_none(scope)
-        try:
-            return reply.url.join(as_text(link)) if link else None
-        except httpx2.InvalidURL as error:
-            raise StepError(f"The next page's URL is not valid: {error}", "format") from None
+            link = http.next.value_or_none(scope, on_missing)
+        return reply.url.join(as_text(link)) if link else None
 
 
 def _parsed(reply: Reply) -> tuple[Any, str]:

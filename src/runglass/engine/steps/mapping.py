@@ -41,8 +41,14 @@ class MapStep(Handler):
 
     def _check(self, validator: "Validator", value: Any) -> None:
         from jsonschema.exceptions import best_match
+        from referencing.exceptions import Unresolvable
 
-        if broken := best_match(validator.iter_errors(value)):
+        name = self.context.definition.schema_
+        try:
+            broken = best_match(validator.iter_errors(value))
+        except Unresolvable as error:
+            message = f"The schema {name} refers to {error.ref}, which is not in its own file"
+            raise StepError(message, "schema", fatal=True) from None
+        if broken:
             field = broken.json_path.replace("$", "item", 1)
-            name = self.context.definition.schema_
             raise StepError(f"{field} breaks the schema {name}: {broken.message}", "schema")

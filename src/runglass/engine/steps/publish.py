@@ -7,18 +7,16 @@ from functools import partial
 from runglass.engine.failures import StepError
 from runglass.engine.items import Item, digest
 from runglass.engine.places.base import hidden_beside
+from runglass.engine.steps.base import Refused
 from runglass.engine.steps.files import FilesStep
 from runglass.engine.task import Task
 from runglass.formats import words
-from runglass.model.operations import WriteState
 from runglass.model.status import Level
 from runglass.store import ledger
 
 
 class PublishStep(FilesStep):
     async def units(self) -> AsyncIterator[Item]:
-        if self.config.action == "write":
-            await self.group_by_path()
         if not self.context.run.dry_run:
             await self._stage_all()
         for unit in self.grouped_units():
@@ -42,10 +40,14 @@ class PublishStep(FilesStep):
         await run.recording.commit(synced=False)
         staged = 0
         for ordinal, unit in enumerate(self.grouped_units(), 1):
+            if isinstance(unit, Refused):
+                if unit.error.reaction(context.definition.on_error) == "fail":
+                    raise unit.error
+                continue
             task = Task(context, unit, ordinal)
             task.identify()
             entries = await run.store.read(ledger.get, run.ledger, task.identities)
-            if not all(entry and entry.state is WriteState.DONE for entry in entries):
+            if not all(entry and run.counts_as_done(entry) for entry in entries):
                 path = self.destination(task)
                 async with self.content(task, path) as file:
                     await context.attempt(partial(self.access.upload, self._staged(path), file))

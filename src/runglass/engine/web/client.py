@@ -115,6 +115,8 @@ class WebClient:
             error = network_error(failure)
         except StepError as failure:
             error = failure
+        except Exception as failure:  # httpx lets some errors of the layers below it through.
+            error = StepError(str(failure) or type(failure).__name__, "format")
         finally:
             call.error = str(error) if error else call.error
             call.duration_ms, call.timings = stopwatch.elapsed_ms(), stopwatch.phases

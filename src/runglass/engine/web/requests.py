@@ -42,7 +42,10 @@ class Draft:
     def with_query(self, pairs: list[tuple[str, str]]) -> "Draft":
         added = urlencode(pairs, quote_via=quote, errors="surrogateescape").encode()
         query = b"&".join(filter(None, (self.url.query, added)))
-        return replace(self, url=self.url.copy_with(query=query or None))
+        try:
+            return replace(self, url=self.url.copy_with(query=query or None))
+        except httpx2.InvalidURL as error:
+            raise StepError(str(error), "expression", not_applied=True) from None
 
     def moved_to(self, url: httpx2.URL) -> "Draft":
         """Credentials don't follow a redirect or a link to another origin, and any header of the
@@ -84,6 +87,8 @@ def parse_url(address: str) -> httpx2.URL:
     if url.scheme not in ("http", "https") or not url.host:
         message = f"{address!r} is not a URL that starts with http:// or https://"
         raise StepError(message, "expression", not_applied=True)
+    if not 0 <= (url.port or 0) <= 65535:
+        raise StepError(f"{url.port} is not a port", "expression", not_applied=True)
     return url.copy_with(fragment=None)
 
 
