@@ -12,6 +12,7 @@ from runglass.insight.problems import problems, sparkline
 from runglass.model import times
 from runglass.model.filters import Filter, parse
 from runglass.model.status import Status
+from runglass.model.transactions import Request, Transaction
 from runglass.store import failures, history, runs
 from tests.support.cli import runglass, runglass_json
 from tests.support.factories import add_run, everything_stored
@@ -76,6 +77,21 @@ async def test_200_failures_of_three_causes_make_three_problems(engine):
     (host,) = await engine.store.read(problems, Filter(), 0, by_host=True)
     assert (host.runs, host.causes, f"http://{host.remote}") == (200, 3, engine.server.url)
     assert await engine.store.read(history.count, parse(host.filter)) == 200
+
+
+async def test_an_outage_is_one_problem_however_clients_word_it(store):
+    for path, error in {
+        "/tls": "Max retries exceeded with url: /tls (Caused by [Errno 111] Connection refused)",
+        "/b": "Cannot connect to host h:9 ssl:default [Connect call failed ('127.0.0.1', 9)]",
+        "/c": "connection refused",
+        "/d": "Read timed out. (read timeout=5)",
+    }.items():
+        failed = Transaction(Request("GET", f"http://h:9{path}"), 1, error=error, failed=True)
+        end = {"error": error, "failed_call": 1}
+        await add_run(
+            store, path, Status.FAILED, fill=lambda r, c=failed: r.transaction(c), end=end
+        )
+    assert sorted(p.runs for p in await store.read(problems, Filter(), 0)) == [1, 3]
 
 
 async def test_order_recovery_and_trend(store):

@@ -65,7 +65,7 @@ ANSWERS = {
     ),
     "dropped connection": (
         {"/orders": HANG_UP},
-        ("external", "GET /orders → Server disconnected", "dropped the connection"),
+        ("external", "GET /orders → Server disconnected", "connection was dropped"),
     ),
 }
 
@@ -220,6 +220,13 @@ async def test_a_script_that_is_refused_quotes_the_server(store, server, monkeyp
     [
         (["sh", "-c", "no-such-tool"], 127, "setup", "no-such-tool", "PATH"),
         (python("import nowhere"), 1, "setup", "No module named", "Install 'nowhere'"),
+        (
+            python("exit('connect ECONNREFUSED 127.0.0.1:5432')"),
+            1,
+            None,
+            "5432",
+            "at 127.0.0.1:5432",
+        ),
         (["sh", "-c", "exit 4"], 4, None, "Exited with code 4", "don't show why"),
     ],
 )

@@ -3,7 +3,8 @@
 import re
 
 from runglass.formats import words
-from runglass.insight.call_advice import advice_for_call
+from runglass.formats.troubles import trouble_in
+from runglass.insight.call_advice import advice_for_call, advice_for_trouble
 from runglass.insight.failure import Failure, is_pipeline
 from runglass.model.status import Category, Status
 from runglass.model.summary import Claim
@@ -76,6 +77,9 @@ def _for_error(failure: Failure) -> Claim | None:
         if found := re.search(pattern, (run.error or "")[:1000]):
             text = advice.format(environment=run.environment, **found.groupdict())
             return Claim(text, line=failure.line)
+    if trouble := trouble_in(run.error or ""):
+        # With a database, say, or any other call that was not recorded.
+        return Claim(advice_for_trouble(failure, trouble), line=failure.line)
     if run.exit_code in _BY_EXIT_CODE:
         return Claim(_BY_EXIT_CODE[run.exit_code], line=failure.line)
     return None

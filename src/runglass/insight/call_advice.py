@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from runglass.formats import jsonvalues, words
+from runglass.formats.troubles import Trouble, trouble_in
 from runglass.insight.failure import Failure, is_pipeline
 from runglass.model.errors import InputError
 from runglass.model.summary import Claim
@@ -37,23 +38,24 @@ _BY_CLASS = {
     4: "{host} refused the request. Sent unchanged, it would be refused again.",
     5: "{host} failed on its own side. Retry later, or send its owners the curl command.",
 }
-_BY_ERROR = {
-    r"certificate.*expired": "The certificate of {host} has expired. Its owners must renew it.",
-    r"hostname mismatch|address mismatch|not valid for": (
-        "The certificate that {host} shows is for another name. Check the URL."
+_BY_TROUBLE = {
+    Trouble.EXPIRED_CERTIFICATE: "The certificate of {host} has expired. Its owners must renew it.",
+    Trouble.WRONG_CERTIFICATE: "The certificate of {host} is for another name. Check the URL.",
+    Trouble.UNTRUSTED_CERTIFICATE: (
+        "This machine does not trust the certificate of {host}."
+        " If it is self-signed or a private authority's, {trust}."
     ),
-    r"certificate": "This machine does not trust the certificate of {host}. {trust}.",
-    r"wrong.version.number|record.layer": "{host} does not speak TLS. Check for http, or the port.",
-    r"ssl|tls": "No secure connection could be agreed with {host}. Check its TLS settings.",
-    r"host key": "Check the host key of {host} with its owners, then add it to known_hosts.",
-    r"login was refused": "{host} refused the login. Check the user name, and the password or key.",
-    r"refused|connection attempts|connect call failed": (
-        "Nothing accepts connections at {host}. Check that it is up, and the port."
-    ),
-    r"name or service|resolve|nodename|name resol": "Check the spelling and DNS of {host}.",
-    r"unreachable|no route": "This machine has no route to {host}. Check the network or VPN.",
-    r"timed? ?out|no answer": "{host} did not answer in time. If it is only slow, {wait_longer}.",
-    r"reset|disconnect|closed|broken pipe": "{host} dropped the connection. Check its logs.",
+    Trouble.NOT_TLS: "{host} does not speak TLS. Check the port, and whether the URL means http.",
+    Trouble.HOST_KEY: "Check the host key of {host} with its owners, then add it to known_hosts.",
+    Trouble.LOGIN: "{host} refused the login. Check the user name, and the password or key.",
+    Trouble.REFUSED: "Nothing accepts connections at {host}. Check that it is up, and the port.",
+    Trouble.DNS: "Check the spelling and DNS of {host}.",
+    Trouble.NO_ROUTE: "This machine has no route to {host}. Check the network or VPN.",
+    Trouble.TIMEOUT: "No answer came from {host} in time. If it is only slow, {wait_longer}.",
+    Trouble.DROPPED: "The connection was dropped by {host}. Check its logs.",
+    Trouble.TLS: "No secure connection could be agreed with {host}. Check its TLS settings.",
+}
+_FOR_FILES = {
     r"no such file|not found|does not exist": "{path} is not there. Check the path.",
     r"denied|not permitted": "The job may not {method} {path}. Check its permissions.",
 }
@@ -75,12 +77,22 @@ def advice_for_call(sql: Sql, failure: Failure) -> list[str]:
     return list(advice)
 
 
+def advice_for_trouble(failure: Failure, trouble: Trouble) -> str:
+    ours = is_pipeline(failure.run) and failure.call
+    return _BY_TROUBLE[trouble].format(
+        host=failure.host,
+        trust="give the step a ca_file" if ours else "add its issuer to the trusted ones",
+        wait_longer="raise the step's timeout" if ours else "allow it longer",
+    )
+
+
 def _sentences(failure: Failure, call: Transaction) -> Iterator[str | None]:
     response, facts = call.response, _facts(failure, call)
     if not (response and response.status >= 300 and call.protocol == "http"):
         told = f"{call.error or ''} {response.reason if response else ''}"
-        rules = (text for pattern, text in _BY_ERROR.items() if re.search(pattern, told, re.I))
-        yield next(rules, "").format(**facts)
+        rules = (text for pattern, text in _FOR_FILES.items() if re.search(pattern, told, re.I))
+        trouble = trouble_in(told, call.request.url)
+        yield advice_for_trouble(failure, trouble) if trouble else next(rules, "").format(**facts)
         return
     status = response.status
     is_expired = re.search(r"(?i)expire|revoked", failure.said or "")
@@ -101,7 +113,6 @@ def _facts(failure: Failure, call: Transaction) -> dict[str, str]:
     request, headers = call.request, call.response.headers if call.response else []
     wait, names, ours = header(headers, "retry-after"), _secrets(call), is_pipeline(failure.run)
     later = f"after {wait} s, as it asks" if wait and wait.isdigit() else wait and f"after {wait}"
-    trusted = "give the step a ca_file" if ours else "add its issuer to the trusted ones"
     return {
         "host": failure.host,
         "method": request.method,
@@ -112,8 +123,6 @@ def _facts(failure: Failure, call: Transaction) -> dict[str, str]:
         "credential": names[0] if names else "the caller",
         "later": words.shorten(later or "later", 60),
         "slow_down": "lower the step's rate" if ours else "space the calls out",
-        "trust": f"If it is self-signed or a private authority's, {trusted}",
-        "wait_longer": "raise the step's timeout" if ours else "allow it longer",
     }
 
 

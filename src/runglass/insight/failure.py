@@ -1,5 +1,6 @@
 """The recorded facts of a run that went wrong, read once for all that is said about it."""
 
+import re
 from dataclasses import dataclass
 
 from runglass.formats import calls, words
@@ -14,6 +15,7 @@ from runglass.store.sql import Sql
 _QUOTED_BYTES = 64 * 1024
 _LINES_BEFORE = 120
 _LINES_AFTER = 80
+_ADDRESS = re.compile(r"\b(?:\d{1,3}(?:\.\d{1,3}){3}|localhost):\d{2,5}\b")
 
 
 @dataclass(slots=True)
@@ -28,7 +30,10 @@ class Failure:
 
     @property
     def host(self) -> str:
-        return (self.call and words.host(self.call.request.url)) or "the other system"
+        if self.call:
+            return words.host(self.call.request.url) or "the other system"
+        named = _ADDRESS.search((self.run.error or "")[:1000])
+        return named[0] if named else "the other system"
 
     def line_with(self, text: str) -> int | None:
         return next((index for index in reversed(self.nearby) if text in self.nearby[index]), None)

@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 from runglass.formats import calls, words
 from runglass.formats.patterns import endpoint, generalise
+from runglass.formats.troubles import trouble_in, without_address
 from runglass.model.errors import NotFoundError
 from runglass.model.events import RunFinished
 from runglass.model.status import Category
@@ -54,6 +55,8 @@ def _failed_call(sql: Sql, run_id: int, n: int | None) -> Transaction | None:
 def _of_call(call: Transaction, error: str) -> list[str]:
     status = call.response.status if call.response else None
     if status is None or status in _WHOLE_HOST:
-        return [str(status), generalise(call.error or "")]
+        reason = without_address(call.error or "", call.request.url)
+        trouble = trouble_in(reason)
+        return [str(status), trouble.name if trouble else generalise(reason)]
     said = calls.remote_words(call) or call.error or ("" if call.failed else error)
     return [endpoint(call.request.method, call.request.url), str(status), generalise(said)]
