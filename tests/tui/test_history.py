@@ -94,7 +94,7 @@ async def test_scrolling_meets_every_run_once_and_pins_the_day(store):
         await user.press("{")
         await user.sees("job-199", " 200 ", selected=True)
         await user.press("{", "pagedown", "pagedown")
-        await user.waits(lambda: "Yesterday" in user.rows[2] and "job-199" not in user.text)
+        await user.waits(lambda: "Yesterday" in user.rows[3] and "job-199" not in user.text)
         await user.press("}")
         await user.sees(" 200 job-199", selected=True)
         await user.drag((79, 3), (79, 11))
@@ -178,6 +178,8 @@ async def test_help_and_the_palette_hold_the_keys_that_work_here(store):
     await add_failed_sync(store)
     async with exploring(store, size=(120, 50)) as user:
         await user.click("? help")
-        await user.sees("Next failure", "Copy as curl, secrets included", "since:2d")
+        await user.sees("Next failure", "Copy as curl, secrets included")
+        await user.press("G")
+        await user.sees("since:2d")
         await user.press("escape", "ctrl+p", *"secrets inc", "enter")
         assert TOKEN in user.clipboard

@@ -14,6 +14,8 @@ _REGEX_SECONDS = 3
 _BEFORE, _MATCHED, _AFTER = 60, 200, 140
 # Latin, Greek and Cyrillic. In other scripts a word may begin anywhere.
 _LETTER = "[0-9a-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f]"
+_EDGE_TESTS = re.compile(r"\\[AZzG]|\([?*]|[*+?}]\+")
+"""What may match a text alone, and not the same text among others."""
 
 Span = tuple[int, int]
 _Finder = Callable[[str, int, int], Span | None]
@@ -32,15 +34,16 @@ class Needle:
         if mode is Mode.WORDS and searchable.without_encoded(folded) != folded:
             mode = Mode.PARTS
         self.mode = mode
-        self.words = sorted(searchable.words(folded)) if mode is Mode.WORDS else []
+        whole = searchable.words(" ".join(folded.split())) if mode is Mode.WORDS else ()
+        self.words = sorted(whole)
         """What the index holds for any text that matches. With none, the index is of no use."""
-        self.words = [word for word in self.words if not word.decode().isspace()]
         self._longest = "" if mode is Mode.REGEX else max(folded.split(), key=len)
+        self._minds_edges = mode is Mode.REGEX and bool(_EDGE_TESTS.search(text))
         self._find = _expression(text) if mode is Mode.REGEX else _phrase(folded.split(), mode)
 
     def may_be_in(self, text: str) -> bool:
         """A quick test of many texts at once, joined by line ends."""
-        return self.mode is Mode.REGEX or any(self._forms(text))
+        return self._minds_edges or any(self._find(t, 0, len(t)) for _, t in self._forms(text))
 
     def first(self, text: str) -> Match | None:
         for shown, compared in self._forms(text):

@@ -3,17 +3,13 @@
 Recorded jobs call this as they end, so it imports little, never waits and never raises.
 """
 
-import fcntl
-import os
-import sys
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.model.errors import StoreError
-from runglass.store import liveness
+from runglass.store import background, liveness
 from runglass.store.database import Store
 
 PRUNE_EVERY_SECONDS = 3600
@@ -62,24 +58,14 @@ def _settings_text(home: Home) -> bytes:
 
 
 def _start(home: Home, chore: str, lock_path: Path) -> None:
-    if liveness.living(home, "serve"):
-        return
-    import subprocess
+    if not liveness.living(home, "serve"):
+        background.start_once(lock_path, "runglass.runner.helper", chore, str(home.path))
 
-    lock = os.open(lock_path, os.O_CREAT | os.O_RDONLY, 0o644)
-    try:
-        # The helper inherits the lock, so a burst of runs starts one helper and not one each.
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "runglass.runner.helper", chore, str(home.path)],
-            stdin=lock,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            start_new_session=True,
-        )
-        threading.Thread(target=process.wait, daemon=True).start()
-    except BlockingIOError:
-        pass
-    finally:
-        os.close(lock)
+
+def _unrecorded_environment() -> dict[str, str]:
+    """Inside a recorded job, the helper's calls would be recorded too, with their tokens."""
+    variables = {name: value for name, value in os.environ.items() if name != "RUNGLASS_CHANNEL"}
+    if proxy := variables.pop("RUNGLASS_PROXY", None):
+        its_own = (f"@{proxy}", variables.get("SSL_CERT_FILE") or f"@{proxy}")
+        return {name: value for name, value in variables.items() if not value.endswith(its_own)}
+    return variables

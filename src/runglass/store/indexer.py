@@ -1,16 +1,14 @@
 """Keeps the search index up to date, in a process of its own that nobody waits for."""
 
 import asyncio
-import fcntl
 import os
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from runglass.config.home import Home
 from runglass.model.errors import StoreError
+from runglass.store import background
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -50,9 +48,8 @@ async def start_if_due(store: Store) -> bool:
     """Start the indexing process, unless one is at work. It never fails, and never waits."""
     with suppress(StoreError, OSError):
         if not store.readonly and await store.read(is_due):
-            with _lock(store.home) as lock:
-                _spawn(store.home, lock)
-            return True
+            home = store.home
+            return background.start_once(home.store / "indexing", __spec__.name, str(home.path))
     return False
 
 
@@ -63,32 +60,6 @@ async def catch_up(store: Store) -> None:
     while store.home.database.exists() and (batch := await store.scan(search_index.prepare)):
         await store.write(search_index.apply, batch)
         await asyncio.sleep(_PAUSE_SECONDS)
-
-
-def _lock(home: Home) -> IO[bytes]:
-    """Raises OSError while another process holds it."""
-    lock = os.fdopen(os.open(home.store / "indexing", os.O_CREAT | os.O_RDONLY, 0o644), "rb")
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        lock.close()
-        raise
-    return lock
-
-
-def _spawn(home: Home, lock: IO[bytes]) -> None:
-    import subprocess
-
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __spec__.name, str(home.path)],
-        # It holds the lock as its input for as long as it lives.
-        stdin=lock,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd="/",
-        start_new_session=True,
-    )
-    threading.Thread(target=process.wait, daemon=True).start()
 
 
 async def _index(home: Home) -> None:

@@ -150,6 +150,10 @@ class _Reader:
         self._seen: set[tuple[int, Place, int | None]] = set()
 
     def hits(self, document: Document) -> list[Hit]:
+        if document.source is Source.OPERATIONS and not self._needle.may_be_in(
+            search_sources.whole_text(self._sql, document)
+        ):
+            return []
         passages = search_sources.passages(self._sql, document)
         if document.source is Source.LOG:
             return [hit for lines in passages for hit in self._lines(document.run_id, lines)]

@@ -17,6 +17,7 @@ from runglass.store.sql import Sql, number_list
 _BATCH_DOCUMENTS = 250
 _BATCH_ENTRY_BYTES = 64 * 1024
 _MERGED_PAGES = 100
+_FORGOTTEN = "search:forgotten"
 _SOURCES = {table: source for source, table in TABLES.items()}
 _ENDED = "coalesce(status, '') NOT IN ('pending', 'running', 'stopping', 'paused')"
 
@@ -151,9 +152,14 @@ def forget_runs(sql: Sql, run_ids: Collection[int]) -> None:
 
 def shrink(sql: Sql) -> bool:
     """Forgotten words take up room until the index is merged. This does a little of that, and
-    says whether there is more to do."""
+    says whether there is more to do. All of it is rewritten only once a tenth is forgotten."""
+    pages, forgotten = _MERGED_PAGES, int(marks.get(sql, _FORGOTTEN) or 0)
+    held = f"SELECT 1 FROM search_documents LIMIT 1 OFFSET {10 * forgotten}"
+    if forgotten and not sql.row(held):
+        pages = -pages  # Starts a merge of everything, which later calls go on with.
+        marks.put(sql, _FORGOTTEN, 0)
     before = sql.connection.total_changes
-    sql.execute(f"INSERT INTO search_words (search_words, rank) VALUES ('merge', -{_MERGED_PAGES})")
+    sql.execute(f"INSERT INTO search_words (search_words, rank) VALUES ('merge', {pages})")
     return sql.connection.total_changes - before > 1
 
 
@@ -231,7 +237,9 @@ def _remove(sql: Sql, indexed: Iterable[_Indexed]) -> None:
                 words=entry.decode(),
             )
         removed.append(row_id)
-    sql.execute(f"DELETE FROM search_documents WHERE id IN ({number_list(removed)})")
+    if removed:
+        sql.execute(f"DELETE FROM search_documents WHERE id IN ({number_list(removed)})")
+        marks.put(sql, _FORGOTTEN, int(marks.get(sql, _FORGOTTEN) or 0) + len(removed))
 
 
 def _enlist(sql: Sql, condition: str) -> None:
@@ -241,4 +249,4 @@ def _enlist(sql: Sql, condition: str) -> None:
 
 
 def _entry(sql: Sql, document: Document) -> bytes:
-    return index_entry("\n".join(p.text for p in search_sources.passages(sql, document)))
+    return index_entry(search_sources.whole_text(sql, document))

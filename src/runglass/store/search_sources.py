@@ -20,6 +20,11 @@ OPERATIONS_PER_DOCUMENT = 1000
 _OVERLAP_BYTES = 8192
 _LONGEST_WORD = 256
 _ALPHANUMERIC = string.ascii_letters + string.digits
+_OPERATION = "item || coalesce(' · ' || error_type, '') || coalesce(' · ' || detail, '')"
+_BLOCK = (
+    f"operations WHERE run_id = :run AND n > :block * {OPERATIONS_PER_DOCUMENT}"
+    f" AND n <= (:block + 1) * {OPERATIONS_PER_DOCUMENT}"
+)
 
 
 class Source(IntEnum):
@@ -85,6 +90,14 @@ def passages(sql: Sql, document: Document) -> list[Passage]:
     return _READERS[document.source](sql, document.run_id, document.key)
 
 
+def whole_text(sql: Sql, document: Document) -> str:
+    """Its passages, a line each."""
+    if document.source is not Source.OPERATIONS:
+        return "\n".join(passage.text for passage in passages(sql, document))
+    joined = f"SELECT group_concat({_OPERATION}, char(10)) FROM {_BLOCK}"
+    return sql.value(joined, run=document.run_id, block=document.key) or ""
+
+
 def _run(sql: Sql, run_id: int, _: int) -> list[Passage]:
     found = [
         Passage(_joined(name, error), Place.RUN, None, step or RUN_LEVEL, time, call)
@@ -104,12 +117,9 @@ def _run(sql: Sql, run_id: int, _: int) -> list[Passage]:
 
 def _operations(sql: Sql, run_id: int, block: int) -> list[Passage]:
     rows = sql.rows(
-        "SELECT n, step, time, call, item, error_type, detail FROM operations"
-        f" WHERE run_id = :run AND n > :after AND n <= :after + {OPERATIONS_PER_DOCUMENT}",
-        run=run_id,
-        after=block * OPERATIONS_PER_DOCUMENT,
+        f"SELECT {_OPERATION}, n, step, time, call FROM {_BLOCK}", run=run_id, block=block
     )
-    return [Passage(_joined(*row[4:]), Place.OPERATION, *row[:4]) for row in rows]
+    return [Passage(row[0], Place.OPERATION, *row[1:]) for row in rows]
 
 
 def _log(sql: Sql, _: int, key: int) -> list[Passage]:

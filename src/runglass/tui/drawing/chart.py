@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from runglass.model import times
 from runglass.model.stats import Figures, Stats
 from runglass.model.status import Status
-from runglass.tui.drawing.spans import Line, Span, spread
+from runglass.tui.drawing.spans import Line, Span, cell
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS = 8
@@ -52,24 +52,30 @@ def chart(shown: list[Column], chosen: int, width: int, height: int) -> list[Lin
     most = max(column.figures.runs for column in shown)
     step = max(1, min(_WIDEST_COLUMN, (width - _AXIS) // len(shown)))
     rows: list[Line] = [
-        [Span(f"{most:>{_AXIS - 1},} " if y == 0 and most < 10**6 else " " * _AXIS, "muted")]
-        for y in range(height)
+        [cell(f"{most:,} " * (y == 0), _AXIS, "muted", right=True)] for y in range(height)
     ]
     for number, column in enumerate(shown):
         action, tip = f"screen.column({number})", f"{column.label}: {column.figures.runs:,} runs"
-        ground = "on-selection" if number == chosen else ""
         cells = _stack(column.figures.outcomes, most, height)
         for row, (glyph, look) in zip(rows, reversed(cells), strict=True):
-            look = look if "on-" in look else f"{look} {ground}"
             row += [Span(glyph * max(1, step - 1), look, action, tip), Span(" " * (step > 1))]
-    ends = [[Span(_short(day), "muted")] for day in (shown[0].first, shown[-1].last)]
-    room = step * len(shown) - (step > 1)
-    dates = spread(ends[0], ends[1], room) if room >= 24 else ends[1]
-    return [*rows, [Span(" " * _AXIS), *dates]]
+    return [*rows, _axis(shown, chosen, step)]
+
+
+def _axis(shown: list[Column], chosen: int, step: int) -> Line:
+    """A mark under the chosen column, and the first and last dates where it leaves them room."""
+    mark = Span("▲" if step < 4 else "▔" * (step - 1), "accent bold")
+    left, right = chosen * step, (len(shown) - chosen) * step - len(mark.text) - (step > 1)
+    first, last = _short(shown[0].first), _short(shown[-1].last)
+    return [
+        Span(" " * _AXIS + (first * (len(first) < left)).ljust(left), "muted"),
+        mark,
+        Span((last * (len(last) < right)).rjust(right), "muted"),
+    ]
 
 
 def _stack(outcomes: Counter[Status], most: int, height: int) -> list[tuple[str, str]]:
-    """A glyph and its look for each cell, from the bottom. Trouble is lowest, and never hidden."""
+    """A glyph and its look for each cell, from the bottom. One failure always shows."""
     failed, warned = Figures(outcomes=outcomes).failed, outcomes[Status.WARNINGS]
     counts = {"error": failed, "warning": warned, "success": outcomes[Status.SUCCESS]}
     counts["muted"] = outcomes.total() - sum(counts.values())

@@ -52,9 +52,7 @@ def day_entry(column: Column) -> Entry:
 def news_entries(news: News, width: int) -> Iterator[Entry]:
     section = [Span("New since you last looked", "bold"), Span(f"  {_when(news.since)}", "muted")]
     since = f"since:{times.iso(news.since)}"
-    yield Entry(
-        outcome_counts(news.runs) if news.runs.runs else [Span("No runs")], since, section, False
-    )
+    yield Entry([Span("  " + words.count(news.runs.runs, "run"))], since, section, False)
     if news.runs.failed:
         failures = Span(f" {words.count(news.runs.failed, 'failure')}")
         yield Entry([status_icon(Status.FAILED), failures], f"{_FAILED} {since}", section, False)
@@ -76,7 +74,7 @@ def _problem(problem: Problem, mark: Line, width: int) -> Line:
     look = _STATES[problem.state]
     left = [status_icon(problem.status), Span(f" {problem.runs:>5,} × ", "muted"), *mark]
     left.append(Span(problem.cause, tip=problem.cause))
-    left.append(Span(f"  {', '.join(problem.pipelines[:3])}" * (width >= 110), "muted"))
+    left.append(Span(f"  {', '.join(problem.pipelines[:3])}", "muted"))
     trend = [Span(f"{sparkline(problem.trend)} " * (width >= 70), look)]
     return spread(left, [*trend, Span(f"{problem.state:>9}", look)], width)
 

@@ -85,6 +85,7 @@ class DashboardScreen(FilteredPage, TabPage):
             self._last_look = looks.last(self.app.store.home)
             await self._filter(self.filter_bar.wanted)
         else:
+            self._seen = None  # Resolving a problem changes no fingerprint.
             await self.tick()
 
     async def tick(self) -> None:

@@ -108,7 +108,7 @@ def _detail(listed: ListedOperation) -> Line:
 
 class OperationsScreen(FilteredPage, TabPage, RunPage):
     BINDINGS = [
-        *RUN_KEYS,
+        *(binding for binding in RUN_KEYS if binding.key != "s"),
         Binding("slash", "filter", "filter", tooltip="Filter the operations"),
         Binding("t", "pick('status')", "outcome", tooltip="Filter by outcome"),
         Binding("i", "pick('env')", tooltip="Filter by environment", show=False),
@@ -163,6 +163,9 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
 
     def chosen_call(self) -> int | None:
         return self.rows.current.operation.call if self.rows.current else None
+
+    def offers(self, name: str, run: Run) -> bool:
+        return bool(self.chosen_call()) if name.endswith("curl") else super().offers(name, run)
 
     async def _filter(self, wanted: Filter) -> None:
         await self._counting.run(self.app, self._list(Operations(self.app.store, wanted)))

@@ -19,6 +19,8 @@ from runglass.tui.widgets.canvas import Bar
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
+_STATE_WIDTH = 30
+_TWO_ROWS_FROM = 20
 _NOTICE_SECONDS = 12
 
 
@@ -160,13 +162,20 @@ class TabPage(Page):
     ]
 
     def header(self, width: int) -> list[Line]:
-        runner = self._runner(width)
+        """One row where all fits. Otherwise the tabs get their own, or failing that, shorten."""
+        name = [Span("runglass", "accent bold")]
         for short in (False, True):
-            tabs = [self._tab(number, name, short) for number, name in enumerate(TABS, 1)]
-            left = joined([[Span("runglass", "accent bold")], *tabs], "  ")
-            if (room := width - width_of(left) - width_of(runner) - 5) >= 12:
-                break
-        return [spread(left, joined([runner, self.home_label(room)]), width)]
+            tabs = joined([self._tab(n, tab, short) for n, tab in enumerate(TABS, 1)], "  ")
+            if width_of(name + tabs) + _STATE_WIDTH <= width:
+                return [self._with_state(joined([name, tabs], "  "), width)]
+            if self.app.size.height >= _TWO_ROWS_FROM and width_of(tabs) <= width:
+                return [self._with_state(name, width), tabs]
+        return [self._with_state(tabs, width)]
+
+    def _with_state(self, left: Line, width: int) -> Line:
+        runner = self._runner(width - width_of(left))
+        room = width - width_of(left + runner) - 5
+        return spread(left, joined([runner, self.home_label(room)]), width)
 
     def _tab(self, number: int, name: str, short: bool) -> Line:
         action, digit = f"app.tab({name!r})", f"{number} " * (len(TABS) > 1)
@@ -174,10 +183,10 @@ class TabPage(Page):
             return [Span(digit, "muted", action), Span(name, "bold underline", action)]
         return [Span(digit + (name[:4] if short else name), "muted", action, name)]
 
-    def _runner(self, width: int) -> Line:
+    def _runner(self, room: int) -> Line:
         state = self.app.runner
         if state and state.schedules_idle:
-            said = "! schedules need runglass serve" if width >= 70 else "! no runner"
+            said = "! schedules need runglass serve" if room >= 48 else "! no runner"
             return [Span(said, "warning", tip="Schedules exist, and no runner is alive")]
         if state and state.working:
             load = f" {state.busy}/{state.concurrency}" if state.concurrency else ""

@@ -138,6 +138,12 @@ class SearchScreen(FilteredPage, RunPage):
     def chosen_call(self) -> int | None:
         return self.rows.current.call if self.rows.current else None
 
+    async def run_curl(self, run: Run, *, with_secrets: bool = False) -> None:
+        # The run's failed call may be about quite another order.
+        if self.chosen_call() is None:
+            raise InputError("This match is in no call", "Choose a request or a response.")
+        await super().run_curl(run, with_secrets=with_secrets)
+
     def action_search(self) -> None:
         self.set_focus(self.field)
         self.field.select_all()

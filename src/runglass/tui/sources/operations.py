@@ -6,7 +6,7 @@ from itertools import accumulate, takewhile
 
 from runglass.model.filters import Filter, Term
 from runglass.model.operations import ListedOperation
-from runglass.model.status import ACTIVE, Status
+from runglass.model.status import ACTIVE
 from runglass.store import all_operations, history
 from runglass.store.all_operations import Share
 from runglass.store.database import Store
@@ -15,7 +15,7 @@ from runglass.store.sql import Sql
 from runglass.tui.sources.base import Paged
 
 _FIRST_RUNS, _MOST_RUNS = 64, 8192
-_GOING_ON = Filter(terms=(Term("status", (*ACTIVE, Status.PAUSED)),))
+_GOING_ON = Filter(terms=(Term("status", (*ACTIVE,)),))
 
 
 class Operations(Paged[ListedOperation]):
