@@ -213,6 +213,13 @@ def test_a_receiver_s_name_holds_no_token(pattern, tail):
     assert "T0K" not in public_name(pattern.format(f"T0K{tail}"))
 
 
+async def test_a_run_that_cannot_be_summarised_is_still_told(store, server, post, monkeypatch):
+    configure(store.home, hook(server))
+    monkeypatch.setattr("runglass.notify.messages.summarise", lambda *_: 1 / 0)
+    await fail(store)
+    assert "Why: It broke" in (await post.turn())[0].body
+
+
 async def test_filters(store, server, post, mailbox):
     configure(store.home, hook(server), mailbox.url, more="disabled.channels = 'email'")
     await fail(store, name="order sync"), await fail(store, name="stock")

@@ -9,8 +9,8 @@ import threading
 from runglass.model.status import Status
 from runglass.notify import wake
 from runglass.store import notifications
-from tests.support.cli import runglass, runglass_json
-from tests.support.factories import add_run
+from tests.support.cli import RUNGLASS, runglass, runglass_json
+from tests.support.factories import add_run, everything_stored
 from tests.support.notifying import configure, hook, listed, statuses_become
 from tests.support.pipelines import install
 from tests.support.server import Reply
@@ -34,6 +34,12 @@ async def test_exec_does_not_wait_for_the_helper_that_delivers(store, server, ma
     assert "was refused" in message and "4f9a77c1" not in message
     assert mailbox.messages[0]["Subject"] == "nightly (production) failed"
     assert "Told" in runglass("show", "last").stdout
+
+
+async def test_a_delivery_is_not_recorded_by_a_surrounding_job(store, server):
+    configure(store.home, hook(server, "/T0KEN-in-path"))
+    runglass("exec", "--", *RUNGLASS, "notifications", "test", "oncall")
+    assert server.received and b"T0KEN" not in everything_stored(store.home)
 
 
 async def test_the_python_api_notifies(store, server):
@@ -79,6 +85,17 @@ async def test_a_runner_killed_between_the_failure_and_the_send(store, server):
     async with serving():
         (told,) = await statuses_become(store, "success")
     assert len(await store.read(notifications.attempts, told.id)) == 2
+
+
+async def test_removing_the_groups_ends_what_was_pending(store, server):
+    configure(store.home, hook(server), more="backoff = '1s'\nsystem_attempts = 100")
+    server.routes["/alerts"] = Reply(b"", 500)
+    for _ in range(2):
+        await add_run(store, status=Status.FAILED)
+    wake.after_run(store.home)
+    await until(lambda: server.received)
+    store.home.settings.unlink()
+    await statuses_become(store, "skipped", "skipped")
 
 
 async def test_any_command_picks_up_what_a_crash_left(store, server):

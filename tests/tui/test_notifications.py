@@ -1,8 +1,12 @@
 import pytest
 
+from runglass.config.retention import Retention
+from runglass.model.payloads import Payload
 from runglass.model.status import Status
 from runglass.notify import wake
-from tests.support.factories import add_run
+from runglass.runner.pruning import prune
+from runglass.store import runs
+from tests.support.factories import add_run, call
 from tests.support.notifying import Post, configure, hook, listed
 from tests.support.server import Reply
 from tests.tui.driving import exploring
@@ -101,3 +105,18 @@ async def test_the_cursor_stays_on_its_row_as_more_arrive(store, post):
         await post.turn()
         await user.sees("6 notifications")
         await user.sees("stock", "success", selected=True)
+
+
+async def test_an_open_run_says_what_has_expired(store):
+    def fill(recording):
+        recording.payload(Payload(b'{"a": 1}'))
+        recording.transaction(call("POST", body=b"{}", reply=b"{}"))
+
+    run = await add_run(store, at=1000, fill=fill)
+    await prune(store, Retention(bodies="7d"))
+    async with exploring(store, await store.read(runs.get, run.id), size=(140, 30)) as user:
+        for tab in "23":
+            await user.press("1")
+            await user.loses("expired")
+            await user.press(tab)
+            await user.sees("expired")

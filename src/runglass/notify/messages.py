@@ -11,6 +11,7 @@ from runglass.insight.summary import summarise
 from runglass.model.notifications import Event
 from runglass.model.runs import Run
 from runglass.model.status import Status
+from runglass.model.summary import Summary
 from runglass.model.times import to_datetime
 from runglass.store import liveness
 from runglass.store.sql import Sql
@@ -45,7 +46,11 @@ class Message:
 def about_run(
     sql: Sql, home: Home, event: Event, time: int, run: Run, remarks: list[str]
 ) -> Message:
-    summary = summarise(sql, run)
+    try:
+        summary = summarise(sql, run)
+    except Exception:
+        # One run that can't be summarised must not hold up its own alert, and all later ones.
+        summary = Summary(f"{run.status.capitalize()}.", run.error)
     title = "{} is paused" if run.status is Status.PAUSED else _TITLES[event]
     lines = [
         f"Run {run.id}: {summary.headline}",
@@ -53,7 +58,7 @@ def about_run(
         *remarks,
         _retry(home, event, run),
         *(f"Try: {advice}" for advice in summary.advice[:1]),
-        f"Triggered by {run.trigger} at {utc(run.queued_at)}.",
+        f"Triggered at {utc(run.queued_at)} ({run.trigger}).",
     ]
     subject = f"{run.name} ({run.environment})"
     body = _body(home, lines, f"open {run.id}")

@@ -60,12 +60,3 @@ def _settings_text(home: Home) -> bytes:
 def _start(home: Home, chore: str, lock_path: Path) -> None:
     if not liveness.living(home, "serve"):
         background.start_once(lock_path, "runglass.runner.helper", chore, str(home.path))
-
-
-def _unrecorded_environment() -> dict[str, str]:
-    """Inside a recorded job, the helper's calls would be recorded too, with their tokens."""
-    variables = {name: value for name, value in os.environ.items() if name != "RUNGLASS_CHANNEL"}
-    if proxy := variables.pop("RUNGLASS_PROXY", None):
-        its_own = (f"@{proxy}", variables.get("SSL_CERT_FILE") or f"@{proxy}")
-        return {name: value for name, value in variables.items() if not value.endswith(its_own)}
-    return variables

@@ -24,7 +24,10 @@ async def _notify(store: Store) -> None:
                 settings = load_settings(home)
             await notifier.tick(settings)
             if not settings.notifications.groups:
-                return
+                # What was pending is skipped, since its receivers are gone.
+                await notifier.idle()
+                if not await store.read(deliveries.due, 2**62):
+                    return
             if not await store.read(deliveries.outstanding):
                 # A run that ended just now saw the lock, and so started no helper of its own.
                 fcntl.flock(sys.stdin, fcntl.LOCK_UN)

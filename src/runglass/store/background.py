@@ -21,6 +21,7 @@ def start_once(lock_path: Path, module: str, *arguments: str) -> bool:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd="/",
+            env=_unrecorded_environment(),
             start_new_session=True,
         )
     except BlockingIOError:
@@ -29,3 +30,12 @@ def start_once(lock_path: Path, module: str, *arguments: str) -> bool:
         os.close(lock)
     threading.Thread(target=process.wait, daemon=True).start()
     return True
+
+
+def _unrecorded_environment() -> dict[str, str]:
+    """Inside a recorded job, a chore's calls would be recorded too, with their tokens."""
+    variables = {name: value for name, value in os.environ.items() if name != "RUNGLASS_CHANNEL"}
+    if proxy := variables.pop("RUNGLASS_PROXY", None):
+        its_own = (f"@{proxy}", variables.get("SSL_CERT_FILE") or f"@{proxy}")
+        return {name: value for name, value in variables.items() if not value.endswith(its_own)}
+    return variables

@@ -38,7 +38,7 @@ class NotificationList(MarkedRows[Notification]):
     PINS_HEADING = True
 
     limits = Notifications()
-    _widest = (0, 0, 0)
+    widest: tuple[int, ...] = (0, 0, 0)
 
     def identity(self, item: Notification) -> int:
         return item.id
@@ -49,20 +49,20 @@ class NotificationList(MarkedRows[Notification]):
         shown = filter(None, (self.source.get(index) for index, _ in self.view.places()))
         texts = [(item.event, item.pipeline or "", item.receiver) for item in shown]
         sizes = [[width_of([Span(text)]) for text in row] for row in texts]
-        if sizes and (widest := tuple(map(max, self._widest, *sizes))) != self._widest:
-            self._widest = widest
+        if sizes and (widest := tuple(map(max, self.widest, *sizes))) != self.widest:
+            self.widest = widest
             await self.repaint()
 
     def draw(self, item: Notification, index: int, width: int) -> list[Line]:
-        event, pipeline, receiver = self._widest
+        event, pipeline, receiver = self.widest
         status, wide = drawing.status(item), width >= 110
         columns = [
             Span(words.clock(item.time) * (width >= 70), "muted"),
             cell(status.text, 9, status.look),
-            cell(item.event, min(event, 19 if wide else 11)),
             cell(item.pipeline or "", min(pipeline, width // 6)),
+            cell(item.event, min(event, 19 if wide or not item.pipeline else 11)),
+            cell(f"→ {item.receiver}", 2 + min(receiver, width // 4 if wide else width), "muted"),
             cell(item.channel, 9 * wide, "muted"),
-            cell(item.receiver, min(receiver, width // 4 if wide else width), "muted"),
             *(drawing.reason(item) if wide else ()),
         ]
         left = joined(([column] for column in columns if column.text), " " * (1 + wide))
@@ -89,7 +89,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
     BINDINGS = [
         *NOTIFICATION_KEYS,
         Binding("slash", "filter", "filter", tooltip="Filter the notifications"),
-        Binding("e", "switch", "events", tooltip="Switch between pipeline and global events"),
+        Binding("e", "switch", "other events", tooltip="Switch between pipeline and global events"),
         Binding("m", "test", "test", tooltip="Send a test message to a group"),
         Binding("t", "pick('status')", tooltip="Filter by status", show=False),
         Binding("f", "pick_key", "filter by", tooltip="Choose what to filter by"),
@@ -151,6 +151,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
 
     async def _filter(self, _: Filter) -> None:
         self.rows.unmark()
+        self.rows.widest = (0, 0, 0)
         self._listing.start(self.app, self._list(keep_place=False))
         await self._listing.wait()
 
