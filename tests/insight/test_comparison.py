@@ -128,6 +128,13 @@ async def test_a_huge_run_is_sampled_at_both_ends(store, monkeypatch):
     assert found.notes == ["Only a sample was compared of the items, log lines."]
 
 
+def test_a_changed_command_line_leads():
+    runglass("exec", "--name", "job", "--", "test", "-d", "/")
+    runglass("exec", "--name", "job", "--", "test", "-f", "/", expect=1)
+    changes = runglass_json("show", "last")[0]["summary"]["changes"]
+    assert changes[0] == "The command “test -d /” became “test -f /”"
+
+
 async def test_the_diff_command(engine):
     open_shop(engine)
     first = await engine.run(PIPELINE)

@@ -9,18 +9,20 @@ from runglass.formats import words
 class Trouble(StrEnum):
     """Each is a pattern, and the first that matches wins."""
 
-    EXPIRED_CERTIFICATE = r"certificate has expired|CERT_HAS_EXPIRED"
+    EXPIRED_CERTIFICATE = r"certificate has expired|CERT_HAS_EXPIRED|ERR_CERT_DATE"
     WRONG_CERTIFICATE = r"(?:hostname|address) mismatch|certificate is not valid for"
-    UNTRUSTED_CERTIFICATE = r"bad certificate|certificate.verify|self.signed cert|issuer cert"
+    UNTRUSTED_CERTIFICATE = (
+        r"bad certificate|certificate.verify|self.signed cert|issuer cert|ERR_CERT"
+    )
     NOT_TLS = r"wrong.version.number|record.layer"
     HOST_KEY = r"host key"
     LOGIN = r"login was refused"
-    REFUSED = r"connection ?refused|ECONNREFUSED|connection attempts|connect call failed"
-    DNS = r"name or service|(?:not|to) resolve|nodename|name ?resol|ENOTFOUND|EAI_AGAIN"
+    REFUSED = r"connection.?refused|ECONNREFUSED|connection attempts|connect call failed"
+    DNS = r"name or service|(?:not|to).resolve|nodename|name ?resol|ENOTFOUND|EAI_AGAIN"
     NO_ROUTE = r"is unreachable|no route to|EHOSTUNREACH|ENETUNREACH"
-    TIMEOUT = r"timed out|timeout ?error|(?:read|connect)timeout|no answer|ETIMEDOUT"
-    DROPPED = r"connection ?(?:reset|was closed)|disconnected|closed connection|ECONNRESET|hang up"
-    TLS = r"\bssl(?:error)?\b(?!:default)|\btls\b"
+    TIMEOUT = r"timed.out|timeout ?error|(?:read|connect)timeout|no answer|ETIMEDOUT"
+    DROPPED = r"connection.?(?:reset|was closed)|disconnected|closed connection|ECONNRESET|hang up"
+    TLS = r"\bssl(?:error)?\b(?!:default)|\btls\b|ERR_SSL|ERR_INSECURE"
 
 
 def trouble_in(error: str, url: str = "") -> Trouble | None:

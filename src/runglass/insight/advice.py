@@ -108,7 +108,7 @@ def _for_crash(failure: Failure) -> Claim | None:
 def _without_a_lead(failure: Failure) -> Claim:
     if failure.run.failure_category is Category.SETUP:
         text = "A retry alone won't help: correct what the error names, then retry."
-    elif failure.run.status is Status.WARNINGS:
+    elif failure.run.status is Status.WARNINGS and failure.run.operations:
         text = "Look at each item that did not succeed."
     elif failure.line is None:
         last = max(failure.nearby, default=None)

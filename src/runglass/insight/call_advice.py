@@ -92,7 +92,9 @@ def _sentences(failure: Failure, call: Transaction) -> Iterator[str | None]:
         told = f"{call.error or ''} {response.reason if response else ''}"
         rules = (text for pattern, text in _FOR_FILES.items() if re.search(pattern, told, re.I))
         trouble = trouble_in(told, call.request.url)
-        yield advice_for_trouble(failure, trouble) if trouble else next(rules, "").format(**facts)
+        otherwise = "The call did not go through, and its record does not show why." * call.failed
+        text = next(rules, otherwise).format(**facts)
+        yield advice_for_trouble(failure, trouble) if trouble else text
         return
     status = response.status
     is_expired = re.search(r"(?i)expire|revoked", failure.said or "")
@@ -103,7 +105,9 @@ def _sentences(failure: Failure, call: Transaction) -> Iterator[str | None]:
         yield f"{failure.host} objects to {' and '.join(fields)}. {fix}"
     else:
         yield (_BY_STATUS.get(status) or _BY_CLASS.get(status // 100, "")).format(**facts)
-    if "html" in (header(response.headers, "content-type") or "") and status >= 400:
+    if "html" in (header(response.headers, "content-type") or "") and (
+        status >= 500 or status in (403, 429)
+    ):
         server = header(response.headers, "server")
         maker = f" (Server: {words.shorten(server, 40)})" if server else ""
         yield f"The answer is an HTML page{maker}, so it may be a gateway's and not the API's own."

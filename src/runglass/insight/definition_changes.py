@@ -1,16 +1,21 @@
 """What was edited in a pipeline between two runs."""
 
+import json
 import re
+import shlex
+from collections.abc import Iterator
 from difflib import unified_diff
 
 from runglass.formats import words
 from runglass.model.comparison import Area, Change, Comparison
 from runglass.model.errors import NotFoundError
 from runglass.model.runs import Run
-from runglass.store import definitions
+from runglass.model.status import Kind
+from runglass.store import definitions, payloads
 from runglass.store.sql import Sql
 
 _MAX_LINES = 3000
+_MAX_BYTES = 64 * 1024
 _MAX_EDITS = 10
 _QUOTED = 110
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
@@ -22,6 +27,7 @@ def add_definition_changes(
 ) -> None:
     run = found.run
     if None in (run.revision, other.revision):
+        found.changes += _command_changes(sql, other, run)
         return
     if (run.name, run.revision) == (other.name, other.revision):
         return
@@ -46,6 +52,23 @@ def add_definition_changes(
     if before == after:
         changes = [Change(Area.DEFINITION, f"{lead}: no line that can be shown differs", 50)]
     found.changes += changes[:_MAX_EDITS]
+
+
+def _command_changes(sql: Sql, other: Run, run: Run) -> Iterator[Change]:
+    """A recorded command's definition is its command line and its folder."""
+    if {other.kind, run.kind} != {Kind.COMMAND}:
+        return
+    try:
+        stored = [json.loads(payloads.get(sql, r.id, 1, _MAX_BYTES).data) for r in (other, run)]
+        then, now = ({"command": shlex.join(s["argv"]), "folder": str(s["cwd"])} for s in stored)
+    except (NotFoundError, ValueError, KeyError, TypeError):
+        return
+    for what in then:
+        if then[what] != now[what]:
+            # A date or an id among the arguments differs every time.
+            is_routine = re.sub(r"\d+", "", then[what]) == re.sub(r"\d+", "", now[what])
+            text = f"The {what} {_told([then[what]], [now[what]])}"
+            yield Change(Area.DEFINITION, text, 10 if is_routine else 68)
 
 
 def _lines(sql: Sql, run: Run) -> list[str] | None:
