@@ -238,3 +238,40 @@ async def test_the_log_says_why_there_was_no_next_page(engine, server):
 async def test_an_option_that_would_do_nothing_is_refused(engine, step):
     with pytest.raises(InputError, match=r"no result to split|belongs on the step that writes"):
         await engine.run(steps(f"{{id: a, {step}}}"))
+
+
+async def test_each_page_is_a_record_of_its_own(engine, server):
+    server.routes.update({"/a": {"next": "/b"}, "/b": {"last": True}})
+    server.routes["/push"] = lambda request: Reply({}, 422 if "last" in request.json else 200)
+    pages = '{id: pages, http: {url: "{{ vars.api }}/a", next: "{{ body.next }}"}}'
+    keyed = push().replace("method: POST", "method: POST, idempotency_key: true")
+    first = await engine.run(steps(pages, keyed))
+    server.routes["/push"] = {}
+    assert (await engine.retry(first)).status is Status.SUCCESS
+    one, two, again = (request.header("Idempotency-Key") for request in server.to("/push"))
+    assert one != two == again
+
+
+KEY = 'key: "{{ item }}"'
+
+
+@pytest.mark.parametrize("source", [ROWS, FETCH])
+@pytest.mark.parametrize(
+    ("before", "after", "shape"),
+    [
+        (KEY, KEY, "item * 10"),
+        (KEY, "", "item"),
+        ("", KEY, "item"),
+        ('key: "{{ run.id }}-{{ item }}"', 'key: "{{ run.id }}-{{ item }}"', "item"),
+    ],
+)
+async def test_a_write_is_recognised_when_its_key_has_changed(
+    engine, server, orders, source, before, after, shape
+):
+    server.routes["/push"] = lambda request: Reply({}, 422 if request.json == 3 else 200)
+    text = steps(source, '{id: shape, map: "{{ %s }}"}', push("%s"))
+    first = await engine.run(text % ("item", before), input=orders)
+    server.routes["/push"] = {}
+    engine.install(text % (shape, after))
+    second = await (engine.run() if source == FETCH else engine.retry(first))
+    assert (second.status, len(sent(server))) == (Status.SUCCESS, 4)

@@ -163,6 +163,10 @@ class StepDefinition(Section):
         return (self.http and self.http.items) or self.items
 
     @property
+    def is_paged(self) -> bool:
+        return bool(self.http and (self.http.next or self.http.cursor))
+
+    @property
     def goes_outside(self) -> bool:
         return self.type not in ("map", "filter", "batch", "check")
 
@@ -171,7 +175,8 @@ class StepDefinition(Section):
         """Whether its items may be new source records, each known by its own content."""
         reads_files = self.files is not None and not self.is_write
         prints = self.command is not None and self.command.output not in ("log", "text")
-        return bool(self.split or self.checkpoint or self.python or reads_files or prints)
+        many = self.split or self.is_paged or self.python or reads_files or prints
+        return bool(many or self.checkpoint)
 
     @property
     def is_write(self) -> bool:

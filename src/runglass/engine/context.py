@@ -11,7 +11,6 @@ from runglass.engine.failures import StepError
 from runglass.engine.items import Spool, digest
 from runglass.formats import words
 from runglass.model import times
-from runglass.model.operations import Write, WriteState
 from runglass.model.runs import Run
 from runglass.record.masking import Masker, Redaction
 from runglass.record.recorder import LiveRecording
@@ -71,11 +70,6 @@ class RunContext:
 
     def write_identity(self, step: str, key: str) -> str:
         return digest(self.run.name, self.run.environment, step, key)
-
-    def counts_as_done(self, write: Write) -> bool:
-        return write.state is WriteState.DONE and (
-            write.run == self.run.id or not self.repeats_writes
-        )
 
     def count_output(self, size: int) -> None:
         self.output_bytes += size

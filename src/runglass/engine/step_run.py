@@ -151,10 +151,8 @@ class StepRun:
             return False
         if not self._has_history:
             return True
-        entries = await run.store.read(ledger.get, run.ledger, task.identities)
-        known = [entry for entry in entries if entry and entry.state is not WriteState.REJECTED]
-        if run.repeats_writes:
-            known = [entry for entry in known if entry.run == run.run.id]
+        entries = await task.history()
+        known = [entry for entry in entries if entry]
         done = [entry for entry in known if entry.state is WriteState.DONE]
         if len(done) == len(entries):
             self._skipped += 1

@@ -13,6 +13,8 @@ from runglass.formats import jsonvalues
 from runglass.formats.records import Layout, read_document, read_records
 from runglass.model.operations import Write, WriteState
 from runglass.model.payloads import JSON_TYPE, Payload
+from runglass.store import ledger
+from runglass.store.sql import Sql
 
 T = TypeVar("T")
 
@@ -28,6 +30,7 @@ class Task:
         self.identities: list[str] = []
         self.maybe_applied = False
         """A try in this run or an earlier one may have been applied."""
+        self._by_source: list[str] = []
         self._ordinal = ordinal
         self._key: str | None = None
         self._first_payload: int | None = None
@@ -43,14 +46,40 @@ class Task:
 
     def identify(self) -> None:
         """Work out the write's identity. A batch has one for each of its members."""
-        definition, keys = self.context.definition, self.item.sources
+        definition, run = self.context.definition, self.context.run
+        self._by_source = [run.write_identity(definition.id, key) for key in self.item.sources]
+        self.identities = self._by_source
         if definition.key:
             self._key = definition.key.text(self.scope)
             if not self._key:
                 raise StepError(f"The key {definition.key.source} is empty", "expression")
             # In a sync, a record that has changed again is a new write.
-            keys = [" ".join([self._key, *map(as_text, self.item.cursors)])]
-        self.identities = [self.context.run.write_identity(definition.id, key) for key in keys]
+            key = " ".join([self._key, *map(as_text, self.item.cursors)])
+            self.identities = [run.write_identity(definition.id, key)]
+
+    async def history(self) -> list[Write | None]:
+        """The ledger's word on each identity: None if nothing stands in the way of sending.
+
+        An edit can change a key, so a write that its key doesn't find is sought by its records.
+        """
+        entries = await self.context.run.store.read(self._look_up, self.identities)
+        if self._key and not any(entries):
+            entries = await self.context.run.store.read(self._look_up, self._by_source)
+        if all(entries):
+            self.identities = list({entry.identity: None for entry in entries if entry})
+        return entries
+
+    def _look_up(self, sql: Sql, identities: list[str]) -> list[Write | None]:
+        run = self.context.run
+
+        def standing(entry: Write | None) -> Write | None:
+            if entry and entry.state is WriteState.ENCLOSED:
+                [entry] = ledger.get(sql, run.ledger, [entry.note or ""])
+            if entry is None or entry.state in (WriteState.REJECTED, WriteState.ENCLOSED):
+                return None
+            return None if run.repeats_writes and entry.run != run.run.id else entry
+
+        return [standing(entry) for entry in ledger.get(sql, run.ledger, identities)]
 
     def result(
         self, value: Any, data: bytes | None = None, media_type: str = JSON_TYPE, **names: Any
@@ -80,16 +109,19 @@ class Task:
                 await asyncio.sleep(0)
 
     def put(self, value: Any, data: bytes | None = None, media_type: str = JSON_TYPE) -> None:
-        """Put out the one item that this one became."""
-        if self.context.definition.checkpoint:
-            self.put_record(value)
-        else:
-            content = jsonvalues.dumps(value) if data is None else data
-            self.pass_on(Payload(content, media_type=media_type, origin=self.item.origin))
+        """Put out the one item that this one became, or one of its pages."""
+        definition = self.context.definition
+        is_new = definition.checkpoint or definition.is_paged
+        origin = self._new_origin(value) if is_new else self.item.origin
+        content = jsonvalues.dumps(value) if data is None else data
+        self.pass_on(Payload(content, media_type=media_type, origin=origin))
 
     def put_record(self, value: Any) -> None:
         """Put out one of many. It is a new source record, and two equal ones stay two."""
-        context, data = self.context, jsonvalues.dumps(value)
+        self.pass_on(Payload(jsonvalues.dumps(value), origin=self._new_origin(value)))
+
+    def _new_origin(self, value: Any) -> str:
+        context = self.context
         if checkpoint := context.definition.checkpoint:
             # Its origin owes nothing to this run, so that the next run recognises it.
             cursor = checkpoint.cursor.value(context.scope(value))
@@ -100,7 +132,7 @@ class Task:
         else:
             content, position = digest(self.item.origin, canonical(value)), self.item.position
         occurrence = context.scratch.occurrence(bytes.fromhex(content))
-        self.pass_on(Payload(data, origin=f"{content}.{occurrence}{position}"))
+        return f"{content}.{occurrence}{position}"
 
     def pass_on(self, payload: Payload) -> None:
         n = self.context.put(payload)
@@ -112,6 +144,10 @@ class Task:
         """Send a write. Its intent is on disk first, and only a harmless repeat is made."""
         context = self.context
         run, repeatable = context.run, context.definition.is_repeatable
+        if self._key and self.identities != self._by_source:
+            step, now, keyed = context.definition.id, run.pace.clock(), self.identities[0]
+            for identity in self._by_source:
+                run.recording.emit(Write(identity, step, "", WriteState.ENCLOSED, now, note=keyed))
 
         async def send_once(attempt: int) -> T:
             if run.stopping:

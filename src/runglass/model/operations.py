@@ -36,7 +36,7 @@ class WriteState(StrEnum):
     """Certainly not applied, so it may be sent again."""
     UNKNOWN = "unknown"
     ENCLOSED = "enclosed"
-    """A sync's record inside a file. Its note leads to the file's own entry."""
+    """A record that went out in a file, or under a key. Its note leads to that write's entry."""
 
 
 @dataclass(slots=True)

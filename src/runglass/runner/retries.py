@@ -211,19 +211,18 @@ def _risks_to_done_writes(plan: RetryPlan, now: Pipeline, before: Pipeline | Non
             continue
         index = ids.index(name)
         step, old = now.steps[index], _step_named(before, name)
+        same_key = step.key and (old is None or old.key == step.key)
         if index < start:
             continue
         if plan.choices.repeat_writes:
             risks.append(f"{writes} would be sent again.")
-        elif old and (
-            old.key != step.key or _record_sources(before, name) != _record_sources(now, name)
-        ):
-            risks.append(f"{writes} may not be recognised: its key or its source has changed.")
+        elif old and _record_sources(before, name) != _record_sources(now, name):
+            risks.append(f"{writes} may not be recognised: its source has changed.")
         elif now.depends_on_batching(index) and any(
             now.steps[earlier].batch for earlier in now.upstream(index) if earlier >= start
         ):
             risks.append(f"{writes} may not be recognised: its batches may form differently.")
-        elif not step.key and (source := _read_again(now, index, start)):
+        elif not same_key and (source := _read_again(now, index, start)):
             risks.append(
                 f"{source} is read again, and a record that has changed since would be sent"
                 f" again despite the {writes}."

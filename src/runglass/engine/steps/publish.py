@@ -11,8 +11,8 @@ from runglass.engine.steps.base import Refused
 from runglass.engine.steps.files import FilesStep
 from runglass.engine.task import Task
 from runglass.formats import words
+from runglass.model.operations import WriteState
 from runglass.model.status import Level
-from runglass.store import ledger
 
 
 class PublishStep(FilesStep):
@@ -46,8 +46,7 @@ class PublishStep(FilesStep):
                 continue
             task = Task(context, unit, ordinal)
             task.identify()
-            entries = await run.store.read(ledger.get, run.ledger, task.identities)
-            if not all(entry and run.counts_as_done(entry) for entry in entries):
+            if not all(entry and entry.state is WriteState.DONE for entry in await task.history()):
                 path = self.destination(task)
                 async with self.content(task, path) as file:
                     await context.attempt(partial(self.access.upload, self._staged(path), file))
