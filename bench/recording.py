@@ -33,15 +33,16 @@ for _ in range(150):
     job()
 """
 PREFECT_LINES = """
-import time
+import os, sqlite3, time
 from prefect import flow, get_run_logger
-from prefect.logging.handlers import APILogHandler
 @flow
 def job():
     log, began = get_run_logger(), time.perf_counter()
     for n in range(5000):
         log.info(f"invoice for ORD-{n} accepted")
-    APILogHandler.flush()
+    stored = sqlite3.connect(os.environ["PREFECT_HOME"] + "/prefect.db")
+    while not stored.execute("SELECT 1 FROM log WHERE message LIKE '%ORD-4999 %'").fetchall():
+        time.sleep(0.1)
     print(5000 / (time.perf_counter() - began))
 job()
 """

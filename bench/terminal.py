@@ -50,7 +50,7 @@ class Terminal:
         os.write(self._pty, keys.encode())
         return self
 
-    def until(self, text, patience=float(os.environ.get("P", 180))):
+    def until(self, text, patience=120):
         """Seconds from the launch, or from the last keys, until `text` is drawn."""
         seen = b""
         while text.encode() not in _CODES.sub(b"", seen):
