@@ -89,7 +89,8 @@ def test_an_excerpt_is_short_and_keeps_to_its_line():
         (" ", Mode.WORDS, "nothing to search for"),
         ("x" * 1001, Mode.WORDS, "at most 1,000"),
         ("(a", Mode.REGEX, "not a regular expression"),
-        ("a{99999999}", Mode.REGEX, "at most 9,999"),
+        ("a{99999999}", Mode.REGEX, "at most 100,000"),
+        ("((a{999}){999}){999}", Mode.REGEX, "at most 100,000"),
     ],
 )
 def test_bad_searches_are_refused(text, mode, said):

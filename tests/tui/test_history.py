@@ -97,7 +97,7 @@ async def test_scrolling_meets_every_run_once_and_pins_the_day(store):
         await user.waits(lambda: "Yesterday" in user.rows[3] and "job-199" not in user.text)
         await user.press("}")
         await user.sees(" 200 job-199", selected=True)
-        await user.drag((79, 3), (79, 11))
+        await user.drag((79, 4), (79, 12))
         await user.waits(lambda: 205 < runs.cursor < 220 and runs.current.id == 400 - runs.cursor)
         await user.press("G")
         await user.sees("  1 job-000", selected=True)

@@ -1,5 +1,6 @@
 """What a search looks for, and where a text holds it."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from runglass.model.search import Match, Mode
 MAX_CHARACTERS = 1000
 
 _REGEX_SECONDS = 3
+_MOST_REPEATS = 100_000
 _BEFORE, _MATCHED, _AFTER = 60, 200, 140
 # Latin, Greek and Cyrillic. In other scripts a word may begin anywhere.
 _LETTER = "[0-9a-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f]"
@@ -106,8 +108,11 @@ def _expression(text: str) -> _Finder:
     # Unlike `re`, it has a time limit and lets other threads run, so a screen never freezes.
     import regex
 
-    if re.search(r"\{\d*,?\d{5,}", text):
-        raise InputError("A regular expression can repeat something at most 9,999 times")
+    # It writes counted repeats out, so those inside one another could fill the memory.
+    counts = [(after, int(n) or 1) for after, n in re.findall(r"(\)?)\s*\{(\d+)", text)]
+    largest = max((n for after, n in counts if not after), default=1)
+    if largest * math.prod(n for after, n in counts if after) > _MOST_REPEATS:
+        raise InputError(f"A regular expression can repeat at most {_MOST_REPEATS:,} times in all")
     try:
         pattern = regex.compile(text, regex.IGNORECASE | regex.MULTILINE)
     except (regex.error, RecursionError, ValueError) as error:
