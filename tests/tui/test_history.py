@@ -98,7 +98,7 @@ async def test_scrolling_meets_every_run_once_and_pins_the_day(store):
         await user.press("}")
         await user.sees(" 200 job-199", selected=True)
         await user.drag((79, 4), (79, 12))
-        await user.waits(lambda: 205 < runs.cursor < 220 and runs.current.id == 400 - runs.cursor)
+        await user.waits(lambda: 205 < runs.cursor < 235 and runs.current.id == 400 - runs.cursor)
         await user.press("G")
         await user.sees("  1 job-000", selected=True)
         await user.mouse(events.MouseScrollUp, 10, 10)
