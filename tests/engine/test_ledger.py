@@ -136,6 +136,14 @@ async def test_what_could_repeat_a_write_is_a_risk(engine, shop):
     assert (again.rerun_of, again.from_step, shop.sent) == (run.id, "push", [1, 2, 3] * 2)
 
 
+async def test_a_record_that_a_later_run_has_written_makes_a_retry_a_risk(engine, shop):
+    shop.trouble = {"2": Reply({}, 422)}
+    first = await engine.run(SYNC % "")
+    shop.trouble = {}
+    later = await engine.run()
+    assert (await engine.plan(first)).risks[0].startswith(f"Run {later.id} has since written")
+
+
 async def test_a_retry_sends_the_secret_and_never_its_marker(engine, shop):
     shop.orders = [{"password": "hunter22"}]
     shop.trouble = {str(shop.orders[0]): Reply({}, 422)}

@@ -188,6 +188,8 @@ async def test_a_dry_run_shows_the_writes_and_sends_none(engine, server):
       - {id: push, http: {method: POST, url: "{{ vars.api }}/a", json: "{{ item }}"}}
       - {id: save, from: rows, file: {write: out.json}}
       - {id: run, from: rows, command: [touch, ran]}
+      - {id: again, from: rows, command: [touch, ran], idempotent: true}
+      - {id: look, from: rows, command: {run: [echo, seen], output: text, writes: false}}
     """,
         input=[1, 2],
         dry_run=True,
@@ -196,6 +198,7 @@ async def test_a_dry_run_shows_the_writes_and_sends_none(engine, server):
         (method, "not sent in a dry run") for method in ("POST", "POST", "PUT")
     ]
     assert (run.status, server.received) == (Status.SUCCESS, [])
+    assert (await engine.steps(run))["look"].items_out == 2
     assert [path.name for path in engine.home.pipelines.iterdir()] == ["job.yaml"]
 
 

@@ -9,7 +9,6 @@ from runglass.actions.following import states
 from runglass.actions.retrying import plan_retry, retry
 from runglass.config.settings import load_settings
 from runglass.formats import words
-from runglass.insight.safety import overtaken
 from runglass.model.filters import Filter
 from runglass.model.runs import Run
 from runglass.model.status import Status
@@ -73,12 +72,8 @@ async def _start(
 ) -> dict[int, int]:
     # Read afresh: someone else may have retried, resolved or pruned them in the meantime.
     ids = [group.waiting.popleft() for _ in range(min(most, len(group.waiting)))]
-    plans = []
-    for run in reversed(await store.read(runs.get_many, ids)):
-        if run.resolved_at is None:
-            plans.append(plan := await plan_retry(store, run))
-            if risk := await store.read(overtaken, run):
-                plan.risks.append(risk)
+    found = reversed(await store.read(runs.get_many, ids))
+    plans = [await plan_retry(store, run) for run in found if run.resolved_at is None]
     result = await retry(store, plans, accept_risks=accept_risks)
     group.left_out |= result.refused
     for reason in result.refused.values():

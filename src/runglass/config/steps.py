@@ -47,6 +47,7 @@ class Command(Section):
     stdin: Text | None = None
     output: Annotated[Literal["log", "json", "jsonl", "csv", "text"], AnyCase] = "log"
     timeout: Duration | None = None
+    writes: bool = True
 
     @classmethod
     def expand_shorthand(cls, data: Any) -> Any:
@@ -86,6 +87,7 @@ def _words(line: str) -> Iterator[str]:
 class Python(Section):
     function: Annotated[str, Field(pattern=r"^[^:]+:\w+$")]
     args: dict[str, Value] = {}
+    writes: bool = True
 
     @classmethod
     def expand_shorthand(cls, data: Any) -> Any:
@@ -184,7 +186,13 @@ class StepDefinition(Section):
             return self.http.is_write
         if self.files:
             return self.files.action in ("write", "copy")
-        return self.goes_outside and not self.idempotent
+        return self.may_change_things and not self.idempotent
+
+    @property
+    def may_change_things(self) -> bool:
+        """For a command or function. An idempotent one needs no ledger, but no dry run runs it."""
+        code = self.command or self.python
+        return code is not None and code.writes
 
     @property
     def is_repeatable(self) -> bool:

@@ -155,9 +155,10 @@ class _Execution:
             self._results.append((step, result))
             if result.fatal:
                 return self._failed(step, result.fatal)
-            if index == 0 and not (
-                step.items_out or step.items_failed or step_context.definition.is_write
-            ):
+            acts = step_context.definition.is_write or (
+                context.dry_run and step_context.definition.may_change_things
+            )
+            if index == 0 and not (step.items_out or step.items_failed or acts):
                 return RunFinished(Status.SKIPPED, 0, f"Step {step.name} found nothing to do")
         self._current = None
         for step, result in self._results:

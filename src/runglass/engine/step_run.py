@@ -116,7 +116,7 @@ class StepRun:
                 raise item.error
             if not self._is_write or await self._is_due(task):
                 await self._handler.handle(task)
-                if self._is_write and context.run.dry_run:
+                if context.run.dry_run and (self._is_write or self._definition.may_change_things):
                     self._operation(task, Outcome.WAITING, "Not sent in a dry run")
                 elif self._counts_operations:
                     self._operation(task, Outcome.PROCESSED)

@@ -10,6 +10,7 @@ from runglass.config.steps import StepDefinition
 from runglass.engine import reuse
 from runglass.engine.revisions import trusted_definition
 from runglass.formats import words
+from runglass.insight.safety import overtaken
 from runglass.model import times
 from runglass.model.errors import RunglassError, StoreError
 from runglass.model.operations import Write, WriteState
@@ -165,6 +166,8 @@ def _fill_in(sql: Sql, plan: RetryPlan, pipeline: Pipeline, before: Pipeline | N
         writes = words.count(len(plan.unknown), "write")
         plan.risks.append(f"{writes} of unknown outcome would be sent again.")
     plan.risks += _risks_to_done_writes(plan, pipeline, before)
+    if start and (later_run := overtaken(sql, run)):
+        plan.risks.append(later_run)
 
 
 def _reusable(

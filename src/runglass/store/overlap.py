@@ -10,6 +10,10 @@ _UNWRITTEN = (
     "SELECT item FROM operations WHERE run_id = :run AND is_write = 1 AND outcome != 'processed'"
     f" AND n <= {COMPARED_OPERATIONS}"
 )
+_MARKED_DONE = (
+    "SELECT item FROM writes WHERE ledger = (SELECT ledger FROM runs WHERE id = :run)"
+    " AND run_id = :run AND state = 'done' AND note IS NOT NULL"
+)
 
 
 def has_unwritten(sql: Sql, run_id: int) -> bool:
@@ -21,7 +25,7 @@ def written_elsewhere(sql: Sql, run_id: int, others: Iterable[int]) -> tuple[int
     row = sql.row(
         f"SELECT run_id, item FROM operations WHERE run_id IN ({number_list(others)})"
         f" AND n <= {COMPARED_OPERATIONS} AND is_write = 1 AND outcome = 'processed'"
-        f" AND item IN ({_UNWRITTEN}) LIMIT 1",
+        f" AND item IN ({_UNWRITTEN}) AND item NOT IN ({_MARKED_DONE}) LIMIT 1",
         run=run_id,
     )
     return (row[0], row[1]) if row else None

@@ -29,7 +29,7 @@ class CommandStep(Handler):
         folder = run.definition.folder / (placement.path(command.cwd, scope) if command.cwd else "")
         env = dict(os.environ) | {name: value.text(scope) for name, value in command.env.items()}
         stdin = to_wire(command.stdin.text(scope)) if command.stdin else None
-        if definition.is_write and run.dry_run:
+        if definition.may_change_things and run.dry_run:
             context.log(Level.INFO, f"Would run {shlex.join(argv)}")
             return
 
