@@ -1,5 +1,6 @@
 import json
 import re
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -86,6 +87,17 @@ def test_xml_is_indented():
 )
 def test_xml_content_is_untouched(element):
     assert prettify(b"<r>" + element + b"</r>") == b"<r>\n  " + element + b"\n</r>"
+
+
+def test_xml_needs_memory_in_proportion_to_its_size():
+    data = b"<r>" + b"<o><i>1</i><n/></o>" * 5000 + b"</r>"
+    tracemalloc.start()
+    try:
+        pretty = prettify(data)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 3 * len(pretty)
 
 
 def test_xml_cut_anywhere_loses_nothing_and_expands_nothing():

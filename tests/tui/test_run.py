@@ -245,12 +245,10 @@ async def test_a_tree_reads_and_finds_escaped_letters_but_copies_the_bytes(store
         assert user.clipboard == data.decode()
 
 
-async def test_large_xml_is_prettified_when_asked(store):
+async def test_large_xml_is_prettified_whole(store):
     data = b"<r>" + (b"<a>" + b"x" * 50 + b"</a>") * 40_000 + b"</r>"
     async with exploring(store, await with_payload(store, data, "text/xml")) as user:
         await user.press("2", "enter")
-        await user.sees("<r><a>xx")
-        await user.press("p")
         await user.sees("   <a>xx", "of 40,002")
 
 

@@ -8,8 +8,8 @@ from runglass.model.errors import InputError
 
 # Every kind of markup may also be ended by the end of data that was cut short.
 _MARKUP = re.compile(
-    rb"""(<(?:
-        ([^<>!?/\s"']++)(?:\s[^<>"']*+)?(?<!/)>[^<]*+</\2>  # a whole leaf, for speed
+    rb"""<(?:
+        ([^<>!?/\s"']++)(?:\s[^<>"']*+)?(?<!/)>[^<]*+</\1>  # a whole leaf, for speed
       | (?![!?\s])(?:[^<>"']++|"[^"<]*+(?:"|\Z)|'[^'<]*+(?:'|\Z))*+(?:>|\Z)
       | !--.*?(?:-->|\Z)
       | !\[CDATA\[.*?(?:\]\]>|\Z)
@@ -17,7 +17,7 @@ _MARKUP = re.compile(
       | !(?:[^"'\[>]++|"[^"]*+"?|'[^']*+'?
            |\[(?:<!--.*?(?:-->|\Z)|"[^"]*+"?|'[^']*+'?|[^\]])*+\]?)*+>?
       |
-    ))""",
+    )""",
     re.VERBOSE | re.DOTALL,
 )
 _NAME = re.compile(rb"</?([^\s/>]*)")
@@ -28,30 +28,32 @@ _SLASH, _BANG, _QUESTION = b"/!?"
 
 def indent_xml(data: bytes) -> bytes:
     """Only the space between an element's children changes, and only if it holds no text."""
-    original = _MARKUP.split(data)
-    del original[2::3]  # the names of whole elements, which leaves text and markup by turns
-    pieces = original.copy()
-    parents: list[tuple[bytes, int, bool]] = []
+    output, original = bytearray(), memoryview(data)
+    # Each open element's name, where its content starts in the output and in the data,
+    # and whether its own parent holds text.
+    parents: list[tuple[bytes, int, int, bool]] = []
     has_text = has_children = False
-    last = len(original) - 2
-    for index in range(1, len(original), 2):
-        gap, tag = original[index - 1], original[index]
-        if gap and not gap.isspace():
+    end = 0
+    for markup in _MARKUP.finditer(data):
+        tag, start = markup[0], markup.start()
+        if start > end and not data[end:start].isspace():
             if not parents:
-                raise _fault("text outside any element", original, index - 1)
+                raise _fault("text outside any element", data, end)
             has_text = True
-        pieces[index - 1] = _INDENTS[len(parents)]
-        if index == last and not original[-1] and not tag.endswith(b">"):
+        end, indent = markup.end(), _INDENTS[len(parents)]
+        if end == len(data) and not tag.endswith(b">"):
             has_text = has_text or tag.startswith(b"<![")
         elif len(tag) < 3:
-            raise _fault("a < that starts no tag", original, index)
+            raise _fault("a < that starts no tag", data, start)
         elif tag[1] == _SLASH:
             if not parents or tag[2:-1].rstrip() != parents[-1][0]:
-                raise _fault("this end tag matches no open element", original, index)
-            _, start, parent_has_text = parents.pop()
-            pieces[index - 1] = _INDENTS[len(parents)]
+                raise _fault("this end tag matches no open element", data, start)
+            _, written, content, parent_has_text = parents.pop()
+            indent = _INDENTS[len(parents)]
             if has_text or not has_children:
-                pieces[start:index] = original[start:index]
+                del output[written:]
+                output += original[content:start]
+                indent = b""
             has_text, has_children = parent_has_text, True
         elif tag[1] in (_BANG, _QUESTION):
             has_text = has_text or tag.startswith(b"<![")
@@ -60,15 +62,20 @@ def indent_xml(data: bytes) -> bytes:
         elif len(parents) == MAX_DEPTH:
             raise InputError(f"The XML is nested more than {MAX_DEPTH} deep, too deep to prettify")
         else:
-            parents.append((_NAME.findall(tag)[0], index + 1, has_text))
+            written = len(output) + len(indent) + len(tag)
+            parents.append((_NAME.findall(tag)[0], written, end, has_text))
             has_text, has_children = b"xml:space" in tag and bool(_PRESERVE.search(tag)), False
-    has_text = has_text or bool(original[-1].strip())
-    for _, start, parent_has_text in reversed(parents):
+        output += indent
+        output += tag
+    output += original[end:]
+    has_text = has_text or bool(data[end:].strip())
+    for _, written, content, parent_has_text in reversed(parents):
         if has_text:
-            pieces[start:] = original[start:]
+            del output[written:]
+            output += original[content:]
         has_text = parent_has_text
-    return b"".join(pieces).removeprefix(b"\n")
+    return bytes(memoryview(output)[output.startswith(b"\n") :])
 
 
-def _fault(reason: str, pieces: list[bytes], index: int) -> InputError:
-    return syntax_error("XML", reason, b"".join(pieces[:index]))
+def _fault(reason: str, data: bytes, offset: int) -> InputError:
+    return syntax_error("XML", reason, data[:offset])

@@ -13,13 +13,11 @@ from runglass.model.transactions import BodyState
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.sources.base import Held
 from runglass.tui.sources.document import Bytes, Document, Hex
-from runglass.tui.sources.prettifying import prettify_apart
 from runglass.tui.sources.tree import Tree
 
 FIRST_BYTES = 64 * 1024
 """Enough for the first screens. The rest is read when the user goes into the view."""
 
-_COSTLY_XML_BYTES = 2_000_000
 _JSON = (Shape.JSON, Shape.JSON_LINES)
 _MAX_FIELD_CHARACTERS = 20_000
 _STATES = {
@@ -54,11 +52,6 @@ class Content:
     @property
     def shape(self) -> Shape:
         return media.shape_of(self.data, self.media_type)
-
-    @property
-    def costly(self) -> bool:
-        """Too slow to prettify unasked."""
-        return self.size > _COSTLY_XML_BYTES and self.shape is Shape.XML
 
     @property
     def modes(self) -> tuple[Mode, ...]:
@@ -106,8 +99,7 @@ def _render(content: Content, mode: Mode) -> Rendition:
             raise InputError("Its fields cannot be told apart, or are too many to list")
         width = min(24, max((len(field.name) for field in fields), default=0))
         return Rendition(mode, Held([_field_line(field, width) for field in fields]), data)
-    indent = prettify_apart if content.costly and not content.partial else prettify
-    shown = data if mode is Mode.RAW else indent(data, media_type)
+    shown = data if mode is Mode.RAW else prettify(data, media_type)
     document = Document(_utf8(shown, media_type), shape)
     if mode is Mode.FORM:
         return Rendition(mode, Tree(document), data)

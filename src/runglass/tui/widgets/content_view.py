@@ -42,7 +42,7 @@ class ContentView(Rows[Item]):
     def __init__(self, mode: Mode) -> None:
         super().__init__(opened=self._fold)
         self.wrap = True
-        self.mode = self._mode_here = mode
+        self.mode = mode
         self.content: Content | None = None
         self.rendition: Rendition | None = None
         self.job = Job()
@@ -56,8 +56,7 @@ class ContentView(Rows[Item]):
     ) -> None:
         self.job.cancel()
         self.content, self._head, self._headers = content, head, headers
-        self._mode_here = Mode.RAW if content and content.costly else self.mode
-        self.rendition = render(content, self._mode_here) if content else None
+        self.rendition = render(content, self.mode) if content else None
         await self._restack(0)
         if self.app.focused is self:
             await self.complete()
@@ -70,7 +69,7 @@ class ContentView(Rows[Item]):
     async def use_mode(self, mode: Mode) -> None:
         if not (content := self.content):
             return
-        self.mode = self._mode_here = mode
+        self.mode = mode
         if mode is not Mode.SCHEMA or content.size <= FIRST_BYTES:
             self.rendition = render(replace(content, data=content.data[:FIRST_BYTES]), mode)
             await self._restack(0)
@@ -89,7 +88,7 @@ class ContentView(Rows[Item]):
         if content.partial:
             content.data = await content.read_whole()
             content.size = len(content.data)
-        self.rendition = await asyncio.to_thread(render, content, self._mode_here)
+        self.rendition = await asyncio.to_thread(render, content, self.mode)
         await self._restack(0 if self.mode is Mode.SCHEMA else None)
 
     async def _restack(self, cursor: int | None) -> None:
