@@ -1,10 +1,15 @@
+import subprocess
+import sys
+import threading
+
 import pytest
 
-from runglass.actions.starting import queue_run
+from runglass.actions.starting import have_run, queue_run
 from runglass.config.pipeline import load_definition
 from runglass.model.status import Status
 from runglass.store import ledger, runs
 from runglass.store.database import Store
+from tests.support.server import Reply
 from tests.tui.driving import exploring
 from tests.tui.shop import SYNC, Shop, ended, run_count
 
@@ -166,3 +171,56 @@ async def test_a_scheduled_retry_shows_and_can_be_cancelled(store, shop):
         await user.press("x", "enter")
         await user.loses("retry 1/3 at")
     assert (await store.read(runs.get, 1)).next_retry_at is None
+
+
+async def test_a_running_run_shows_its_attempt_and_is_stopped_only_on_purpose(store, shop, server):
+    released = threading.Event()
+
+    def busy_then_silent(_request):
+        if len(server.received) > 1:
+            released.wait(60)
+        return Reply({}, 503, {"Retry-After": "0"})
+
+    server.routes["/orders"] = busy_then_silent
+    have_run(store, [await queue_run(store, load_definition(shop.engine.install(SYNC)))])
+    try:
+        async with exploring(store) as user:
+            await user.sees("attempt 2 of 3")
+            await user.press("x")
+            await user.sees("may be left unknown", "[ Cancel ]")
+            await user.press("tab", "enter")
+            assert (await ended(store, 1)).status is Status.STOPPED
+    finally:
+        released.set()
+
+
+@pytest.mark.parametrize(("keys", "status"), [(["r"], "success"), (["x", "tab"], "stopped")])
+async def test_a_paused_run_is_resumed_or_abandoned(store, engine, tmp_path, keys, status):
+    (obstacle := tmp_path / "site/b.json").mkdir(parents=True)
+    await engine.run(
+        """
+        steps:
+          - {id: rows, map: [{n: a}, {n: b}], items: "{{ body }}"}
+          - {id: issue, publish: {file: {write: "SITE/{{ item.n }}.json"}}}
+        """.replace("SITE", str(obstacle.parent))
+    )
+    obstacle.rmdir()
+    async with exploring(store) as user:
+        await user.sees("paused", "r resume")
+        await user.press(*keys, "enter")
+        await user.sees(status, selected=True)
+    assert obstacle.exists() == (status == "success")
+
+
+async def test_a_command_is_shown_before_it_runs_again(store, server, tmp_path):
+    server.routes["/pay"] = {}
+    script = f"import urllib.request as r; r.urlopen('{server.url}/pay', b'1'); exit(1)"
+    (tmp_path / "pay.py").write_text(script)
+    command = [sys.executable, "-m", "runglass", "exec", "--", sys.executable, "pay.py"]
+    assert subprocess.run(command, cwd=tmp_path, check=False).returncode == 1
+    async with exploring(store, size=(120, 30)) as user:
+        await user.press("r")
+        await user.sees("pay.py", "Earlier write: POST", "1 write observed", "[ Cancel ]")
+        await user.press("left", "enter")
+        await user.sees("retry of 1", "failed after")
+    assert len(server.to("/pay")) == 2

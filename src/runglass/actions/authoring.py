@@ -5,8 +5,8 @@ import os
 import re
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -79,33 +79,52 @@ def _missing_parts(home: Home, definition: Definition, settings: Settings) -> It
             yield InputError(f"{definition.path}: the schema of step {step.id} is not at {path}")
 
 
-def edit(path: Path, draft: str | None = None) -> tuple[str, InputError | None]:
-    """Open a copy in the user's editor, and save it only if it is valid.
+def draft_path(path: Path) -> Path:
+    """Hidden and beside the file: `serve` ignores it, and an editor finds the same schema."""
+    return path.with_name(f".draft-{path.name}")
 
-    Returns the edited text and what is wrong with it, so that the user can go on from there.
-    """
-    original = read_text(path)
-    editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
+
+def discard_draft(path: Path) -> None:
     try:
-        # Hidden and beside the file: `serve` ignores it, and the editor finds the same schema.
-        with tempfile.NamedTemporaryFile(
-            prefix=".", suffix=f"-{path.name}", dir=path.parent
-        ) as copy:
-            Path(copy.name).write_bytes((draft or original).encode())
-            if subprocess.run([*editor, copy.name], check=False).returncode:
-                return original, None
-            text = read_text(Path(copy.name))
-        try:
-            parse_definition(text, path)
-            if read_text(path) != original:
-                raise InputError(f"{path.name} was changed meanwhile", "Save again to replace it.")
-        except InputError as error:
-            return text, error
-        if text != original:
-            path.write_bytes(text.encode())
+        draft_path(path).unlink(missing_ok=True)
     except OSError as error:
-        raise RunglassError(f"Cannot edit {path}: {error.filename}: {error.strerror}") from None
-    return text, None
+        raise RunglassError(f"Cannot remove {error.filename}: {error.strerror}") from None
+
+
+def edit(path: Path) -> tuple[bool, InputError | None]:
+    """Open a draft in the user's editor, and save it over the file only if it is valid.
+
+    Returns whether the file changed, and why it could not. A draft that was not saved stays on
+    disk, and the next edit goes on from it.
+    """
+    draft = draft_path(path)
+    try:
+        original = path.read_bytes()
+        if not draft.exists():
+            draft.touch(0o600)
+            draft.write_bytes(original)
+        editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
+        status = subprocess.run([*editor, draft], check=False).returncode
+        edited = draft.read_bytes()
+        if edited != original:
+            if status:
+                raise InputError(f"The editor ended with status {status}")
+            parse_definition(read_text(draft), path)
+            if path.read_bytes() != original:
+                raise InputError(f"{path.name} was changed meanwhile", "Save again to replace it.")
+            path.write_bytes(edited)
+        draft.unlink()
+    except InputError as error:
+        return False, error
+    except (OSError, ValueError) as error:
+        with suppress(OSError):
+            if draft.read_bytes() == path.read_bytes():
+                draft.unlink()
+        reason = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
+        if not draft.exists():
+            raise RunglassError(f"Cannot edit {path.name}: {reason}") from None
+        return False, InputError(f"Cannot save {path.name}: {reason}")
+    return edited != original, None
 
 
 def save_schema(definition: Definition, name: str, schema: str) -> Path:

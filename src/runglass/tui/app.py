@@ -188,12 +188,13 @@ class Explorer(App[None], inherit_bindings=False):
             if self.is_running and self.screen_stack:
                 self.page.redraw()
 
-    def perform(self, action: str, node: DOMNode) -> None:
+    def perform(self, action: str, node: DOMNode, *, by_user: bool = True) -> None:
         """Run a click's action in its turn among the keys."""
 
         async def if_still_shown() -> None:
             if node.is_attached and node.screen is self.screen:
-                self.page.tell([])
+                if by_user:
+                    self.page.tell([])
                 await self.run_action(action, node)
 
         self.call_later(if_still_shown)

@@ -15,8 +15,8 @@ from runglass.tui.drawing.spans import Line, hint, joined, spread, width_of
 
 _NAMES = {"enter": "Enter", "escape": "Esc", "pagedown": "PgDn", "pageup": "PgUp"}
 
-_EVERYWHERE = ("escape", "leave", "app.focus_", "theme", "palette", "help")
-_FIRST = ("enter", "e", "c", "r", "x", "h", "l", "slash", "n", "f")
+_EVERYWHERE = ("escape", "leave", "app.focus_", "app.search", "theme", "palette", "help")
+_FIRST = ("enter", "P", "e", "c", "r", "x", "h", "l", "slash", "n", "f")
 """Keys that keep their place in a narrow footer."""
 
 

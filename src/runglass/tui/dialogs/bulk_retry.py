@@ -68,6 +68,9 @@ class BulkRetryDialog(Question):
         else:
             self._propose()
 
+    def way_out(self) -> str:
+        return "Stop" if self._progress else super().way_out()
+
     def _propose(self) -> None:
         possible = [plan for plan in self._plans if not plan.refusal]
         ready = [plan for plan in possible if not plan.risks]

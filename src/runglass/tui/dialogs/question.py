@@ -100,6 +100,9 @@ class Question(Dialog):
     def present(self) -> None:
         """Set `lines`, `pinned` and `buttons`."""
 
+    def way_out(self) -> str:
+        return "Cancel" if self.buttons else "Close"
+
     async def enter(self) -> None:
         await self.update()
 
@@ -120,7 +123,7 @@ class Question(Dialog):
 
     @property
     def _answers(self) -> list[Button]:
-        return [*self.buttons, Button("Cancel" if self.buttons else "Close", self.action_dismiss)]
+        return [*self.buttons, Button(self.way_out(), self.action_dismiss)]
 
     def _draw_answers(self, width: int) -> list[Line]:
         buttons: list[Line] = []

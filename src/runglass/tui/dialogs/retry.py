@@ -27,8 +27,9 @@ _MIN_WRITE_ROWS, _MAX_WRITE_ROWS = 4, 16
 
 
 class _UnknownWrites(Rows[Write]):
-    def __init__(self) -> None:
+    def __init__(self, run_id: int) -> None:
         super().__init__(ground=GROUND)
+        self._run_id = run_id
         self.wrap = True
         self.verdicts: dict[str, bool] = {}
         """Whether each write was applied, by identity. Nothing is stored until they are saved."""
@@ -40,7 +41,10 @@ class _UnknownWrites(Rows[Write]):
             marks.append([Span(f"{sign} {label}", look, f"screen.mark({done}, {index})")])
         right = joined(marks, "  ")
         what = [Span(f"{item.step} ", "muted"), Span(item.item, tip=item.item)]
-        facts = (words.clock(item.time), item.call and f"call {item.call}", item.note)
+        where = item.call and f"call {item.call}" + f" of run {item.run}" * (
+            item.run != self._run_id
+        )
+        facts = (words.clock(item.time), where, item.note)
         room = max(0, width - width_of(what + right) - 4)
         why = cell(" · ".join(str(fact) for fact in facts if fact), room, "muted")
         return [spread([*what, Span("  "), why], right, width)]
@@ -66,7 +70,7 @@ class RetryDialog(Question):
         verb = "Rerun" if run.status is Status.SUCCESS else "Retry"
         super().__init__(f"{verb} run {run.id} · {title(run)} · {run.environment}")
         self.plan = RetryPlan(run, RetryChoices())
-        self.writes = _UnknownWrites()
+        self.writes = _UnknownWrites(run.id)
 
     def extras(self) -> Iterable[Widget]:
         return (self.writes,)

@@ -12,6 +12,7 @@ from runglass.tui.drawing.icons import status_icon, status_look
 from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, link, spread, width_of
 
 _BEFORE_ID = len("14:32:07 ↻✗ warnings ")
+_IMPORTS = {"har": "a HAR file", "otlp": "OpenTelemetry", "log": "a log file"}
 _DURATION = len("59m 59s")
 _MIN_NAME, _MAX_NAME, _MAX_ENVIRONMENT, _MIN_REMARK = 14, 40, 14, 34
 
@@ -42,6 +43,27 @@ def run_icon(run: Run) -> Span:
     if run.status in RETRYABLE:
         icon.action, icon.tip = f"app.retry({run.id:d})", f"{icon.tip}: click to retry"
     return icon
+
+
+def definition_link(run: Run) -> tuple[str | None, str | None]:
+    """The action and the tip of a run's name."""
+    if run.revision is None:
+        return None, None
+    return f"app.definition({run.id:d})", f"{title(run)}: see revision {run.revision} (v)"
+
+
+def origin(run: Run) -> Line:
+    """Where an imported run came from. Its old numbers mean nothing here, so they are no links."""
+    if not run.details.get("imported"):
+        return []
+    if not (was := run.details.get("origin")):
+        source = _IMPORTS.get(run.details.get("format", ""))
+        return [Span(f"imported from {source}" if source else "imported", "muted")]
+    said = [f"imported: run {was['id']}" + (f" on {run.host}" if run.host else "")]
+    for key in ("revision", "retry_of", "rerun_of", "retried_in"):
+        if was.get(key):
+            said.append(f"{key.replace('_', ' ')} {was[key]}")
+    return [Span(", ".join(said), "muted")]
 
 
 def run_time(run: Run) -> str:

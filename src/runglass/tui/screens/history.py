@@ -11,7 +11,7 @@ from runglass.model.filters import Filter
 from runglass.model.runs import Run
 from runglass.model.status import Status
 from runglass.store import history, runs
-from runglass.tui.drawing.runs import facts, retry_news
+from runglass.tui.drawing.runs import facts, origin, retry_news
 from runglass.tui.drawing.spans import Line, Span, fit, flowed, hint, joined, width_of
 from runglass.tui.jobs import imported
 from runglass.tui.screens.page import TabPage
@@ -132,7 +132,7 @@ class HistoryScreen(TabPage, RunPage):
         if not self.runs.source.count or self.app.size.height < 14:
             return []
         parts = facts(run, self._scores.get(run.name)) if run else []
-        news = retry_news(run) if run else []
+        news = [*filter(None, [origin(run), *retry_news(run)])] if run else []
         if self._waiting:
             news.insert(0, [Span(f"waiting {self._waiting}", "warning")])
         rule = [Span("── ", "faint"), *fit(joined(news), width - 4), Span(" ")] if news else []

@@ -13,7 +13,7 @@ RUN_KEYS = [
     Binding("c", "on_run('curl')", "curl", tooltip="Copy as curl, with secrets as variables"),
     Binding("C", "on_run('secret_curl')", tooltip="Copy as curl, secrets included", show=False),
     Binding("r", "on_run('retry')", "retry", tooltip="Retry, after seeing what that would do"),
-    Binding("r,x", "on_run('paused')", "resume or abandon", tooltip="Resume or abandon the run"),
+    Binding("r,x", "on_run('paused')", "resume", tooltip="Resume or abandon the run"),
     Binding("r", "on_run('rerun')", tooltip="Rerun from a chosen step", show=False),
     Binding("x", "on_run('stop')", "stop", tooltip="Stop the run"),
     Binding("x", "on_run('cancel')", "cancel retry", tooltip="Cancel the scheduled retry"),

@@ -11,7 +11,7 @@ from runglass.formats import words
 from runglass.formats.media import Shape
 from runglass.model.errors import InputError
 from runglass.tui.drawing.spans import Line, Span, joined, spread
-from runglass.tui.jobs import Job
+from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.run.pane import Pane
 from runglass.tui.sources.base import Kept, Paged
 from runglass.tui.sources.content import Mode
@@ -39,6 +39,7 @@ class Browser(Pane):
         Binding("y", "copy", "copy", tooltip="Copy the body or payload"),
         Binding("s", "save", "save", tooltip="Save the body or payload to a file"),
         Binding("J", "switch('schema')", "schema", tooltip="Create a JSON Schema from it"),
+        Binding("P", "keep_schema", "save to pipeline", tooltip="Save the schema to the pipeline"),
         Binding("Y", "copy_line", tooltip="Copy the line under the cursor", show=False),
         Binding("ampersand", "screen.ask('keep')", "filter", tooltip="List only what matches"),
         Binding("t", "screen.choose_step", "step", tooltip="Choose a step"),
@@ -175,7 +176,7 @@ class Browser(Pane):
 
     def on_descendant_focus(self) -> None:
         if self.app.focused is self.viewer:
-            self.app.perform("complete", self)
+            self.app.perform("complete", self, by_user=False)
 
     def progress(self) -> Line:
         viewer = self.viewer
@@ -200,7 +201,10 @@ class Browser(Pane):
         return [spread(back + self.viewer_title(), joined(modes), width)]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        content = self.viewer.content
+        content, rendition = self.viewer.content, self.viewer.rendition
+        if action == "keep_schema":
+            is_schema = rendition is not None and rendition.mode is Mode.SCHEMA
+            return is_schema and self.open_run.run.revision is not None
         return bool(content and content.data) if action in ("save", "switch") else True
 
     async def action_complete(self) -> None:
@@ -229,3 +233,8 @@ class Browser(Pane):
 
     async def action_save(self) -> None:
         await self.viewer.save()
+
+    async def action_keep_schema(self) -> None:
+        _, rendition = await self.viewer.whole()
+        schema = await imported("runglass.tui.dialogs.schema")
+        await schema.save_to_pipeline(self.app, self.open_run.run, rendition.data.decode())

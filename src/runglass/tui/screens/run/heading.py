@@ -3,7 +3,7 @@
 from runglass.model.runs import Run
 from runglass.model.status import EXECUTING, Status
 from runglass.tui.drawing.icons import status_look
-from runglass.tui.drawing.runs import retry_news, run_icon, run_time, title
+from runglass.tui.drawing.runs import definition_link, origin, retry_news, run_icon, run_time, title
 from runglass.tui.drawing.spans import Line, Span, fit, joined, width_of
 
 
@@ -16,10 +16,13 @@ def title_line(run: Run, width: int) -> Line:
     line = [
         Span("‹ ", "accent", "app.back", "Back"),
         run_icon(run),
-        Span(f" {run.id} {title(run)}", "bold"),
+        Span(f" {run.id} ", "bold"),
+        Span(title(run), "bold", *definition_link(run)),
     ]
     line = fit(line, width - width_of(outcome) - 3)
-    for fact in (run.environment, run.revision and f"revision {run.revision}"):
+    trial = "dry run" if run.details.get("dry_run") else ""
+    partly = run.details.get("until") and f"until {run.details['until']}"
+    for fact in (trial, partly, run.environment, run.revision and f"revision {run.revision}"):
         if (
             fact
             and width_of(joined([longer := joined([line, [Span(fact, "muted")]]), outcome]))
@@ -32,4 +35,4 @@ def title_line(run: Run, width: int) -> Line:
 def news_line(run: Run, waiting: str) -> Line:
     reason = f"waiting {waiting}" if waiting else run.error
     said = [Span(reason, status_look(run.status), "screen.show(3)", reason)] if reason else []
-    return joined([*retry_news(run), said])
+    return joined([origin(run), *retry_news(run), said])

@@ -1,0 +1,105 @@
+"""Make screenshots/*.png from the demo. It needs rsvg-convert, from librsvg."""
+
+import asyncio
+import html
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+from textual.pilot import Pilot
+
+from runglass.config.home import Home
+from runglass.demo.tour import tour
+from runglass.model import filters
+from runglass.store import history
+from runglass.store.database import Store
+from runglass.tui.app import Explorer
+
+FOLDER = Path(__file__).resolve().parent.parent / "screenshots"
+SIZE = (136, 30)
+CELL = 12.2
+ZOOM = 10 / CELL
+"""With a whole number of pixels to a cell, equal letters are drawn alike and compress well."""
+TEXT = r'<text class="([\w-]+-r\d+)" x="([\d.]+)" y="([\d.]+)"[^>]*>([^<]*)</text>'
+
+# Its name; a filter for the run to open; the keys to press; words that show it is ready.
+SHOTS = [
+    ("history", None, ["e"], "product-feed"),
+    ("logs", "product-feed status:failed", [], "Logs"),
+    ("transactions", "product-feed status:failed", ["3"], "Response"),
+    ("summary", "order-sync status:failed", ["4"], "Cause"),
+    ("retry", "refunds status:failed", ["r"], "unknown outcome"),
+    ("pipelines", None, [":", *"go to pipelines", "enter"], "Next run"),
+]
+
+
+async def shoot(store: Store, terms: str | None, keys: list[str], ready: str) -> str:
+    found = await store.read(history.page, filters.parse(terms), 1) if terms else []
+    app = Explorer(store, found[0].id if terms else None)
+    async with app.run_test(size=SIZE) as pilot:
+        await showing(pilot, "? help")
+        await pilot.press(*keys)
+        await showing(pilot, ready)
+        return app.export_screenshot(title="runglass", simplify=True)
+
+
+async def showing(pilot: Pilot[None], words: str) -> None:
+    async with asyncio.timeout(30):
+        while words.replace(" ", "&#160;") not in re.sub(
+            "<.*?>", "", pilot.app.export_screenshot()
+        ):
+            await pilot.pause(0.05)
+    await pilot.pause(0.3)
+
+
+def on_a_grid(svg: str) -> str:
+    """librsvg ignores textLength and drops leading spaces, so each letter is given its place."""
+
+    def letters(text: re.Match[str]) -> str:
+        look, x, y = text[1], float(text[2]), text[3]
+        return "".join(
+            f'<text class="{look}" x="{x + CELL * n:.1f}" y="{y}">{html.escape(letter)}</text>'
+            for n, letter in enumerate(html.unescape(text[4]))
+            if not letter.isspace()
+        )
+
+    svg = svg.replace("font-family: Fira Code,", "font-family: DejaVu Sans Mono, Menlo,")
+    return re.sub(TEXT, letters, svg)
+
+
+def save(name: str, svg: str, private: list[str]) -> None:
+    if leaks := [text for text in private if text in svg]:
+        sys.exit(f"The {name} screenshot shows {leaks[0]}")
+    command = ["rsvg-convert", "--zoom", str(ZOOM)]
+    png = subprocess.check_output(command, input=on_a_grid(svg).encode())
+    Image.open(io.BytesIO(png)).quantize(256).save(FOLDER / f"{name}.png", optimize=True)
+
+
+async def shoot_all(home: Home, private: list[str]) -> None:
+    async with Store(home) as store:
+        for name, terms, keys, ready in SHOTS:
+            save(name, await shoot(store, terms, keys, ready), private)
+            print(f"screenshots/{name}.png")
+
+
+def main() -> None:
+    if not shutil.which("rsvg-convert"):
+        sys.exit("This needs rsvg-convert: install librsvg2-bin, or librsvg on macOS.")
+    FOLDER.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        # The demo's home then shows as ~/…, and nobody's own theme is used.
+        os.environ.update(HOME=scratch, XDG_STATE_HOME=scratch)
+        os.environ.pop("NO_COLOR", None)
+        tempfile.tempdir = scratch
+        with tour() as home:
+            asyncio.run(shoot_all(home, [scratch, sys.prefix, str(FOLDER.parent)]))
+
+
+if __name__ == "__main__":
+    main()

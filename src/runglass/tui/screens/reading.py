@@ -1,0 +1,63 @@
+"""A screen for reading something long about a run, with a search."""
+
+from typing import Any
+
+from textual.binding import Binding
+
+from runglass.model.runs import Run
+from runglass.tui.dialogs.prompt import Prompt
+from runglass.tui.drawing.runs import title
+from runglass.tui.drawing.spans import Line, Span
+from runglass.tui.jobs import Job
+from runglass.tui.screens.page import Page
+from runglass.tui.widgets.finding import go_to_match
+from runglass.tui.widgets.rows import Rows
+
+
+class ReadingPage(Page):
+    BINDINGS = [
+        Binding("slash", "ask", "find", tooltip="Find text"),
+        Binding("n", "find(False)", "next", tooltip="Next match"),
+        Binding("N", "find(True)", tooltip="Previous match", show=False),
+    ]
+
+    rows: Rows[Any]
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
+        self._seeking = Job()
+
+    def title_line(self, what: str) -> Line:
+        back = Span("‹ ", "accent", "app.back", "Back")
+        return [back, Span(what, "bold"), Span(f" of run {self.run.id} {title(self.run)}")]
+
+    def on_unmount(self) -> None:
+        self._seeking.cancel()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "find":
+            return bool(self.rows.needle)
+        return super().check_action(action, parameters)
+
+    async def action_ask(self) -> None:
+        async def answered(text: str) -> None:
+            self.rows.needle = text
+            await self.rows.repaint()
+            if text:
+                work = go_to_match(self.rows, backwards=False, here_too=True)
+                await self._seeking.run(self.app, work)
+
+        await Prompt("Find", "In any case. n and N go on from there.", answered).open(self.app)
+
+    async def action_find(self, backwards: bool) -> None:
+        work = go_to_match(self.rows, backwards=backwards, here_too=False)
+        await self._seeking.run(self.app, work)
+
+    async def action_escape(self) -> None:
+        self._seeking.cancel()
+        if self.rows.needle:
+            self.rows.needle = ""
+            await self.rows.repaint()
+        else:
+            await self.app.action_back()
