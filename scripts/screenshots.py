@@ -22,27 +22,27 @@ from runglass.store.database import Store
 from runglass.tui.app import Explorer
 
 FOLDER = Path(__file__).resolve().parent.parent / "screenshots"
-SIZE = (136, 30)
+COLUMNS = 136
 CELL = 12.2
 ZOOM = 10 / CELL
 """With a whole number of pixels to a cell, equal letters are drawn alike and compress well."""
 TEXT = r'<text class="([\w-]+-r\d+)" x="([\d.]+)" y="([\d.]+)"[^>]*>([^<]*)</text>'
 
-# Its name; a filter for the run to open; the keys to press; words that show it is ready.
+# Its name and rows; a filter for the run to open; the keys to press; words to wait for.
 SHOTS = [
-    ("history", None, ["e"], "product-feed"),
-    ("logs", "product-feed status:failed", [], "Logs"),
-    ("transactions", "product-feed status:failed", ["3"], "Response"),
-    ("summary", "order-sync status:failed", ["4"], "Cause"),
-    ("retry", "refunds status:failed", ["r"], "unknown outcome"),
-    ("pipelines", None, [":", *"go to pipelines", "enter"], "Next run"),
+    ("history", 30, None, ["e"], "product-feed"),
+    ("logs", 21, "product-feed status:failed", [], "Logs"),
+    ("transactions", 20, "product-feed status:failed", ["3"], "Response"),
+    ("summary", 34, "order-sync status:failed", ["4"], "Cause"),
+    ("retry", 24, "refunds status:failed", ["r"], "unknown outcome"),
+    ("pipelines", 15, None, [":", *"go to pipelines", "enter"], "Next run"),
 ]
 
 
-async def shoot(store: Store, terms: str | None, keys: list[str], ready: str) -> str:
+async def shoot(store: Store, rows: int, terms: str | None, keys: list[str], ready: str) -> str:
     found = await store.read(history.page, filters.parse(terms), 1) if terms else []
     app = Explorer(store, found[0].id if terms else None)
-    async with app.run_test(size=SIZE) as pilot:
+    async with app.run_test(size=(COLUMNS, rows)) as pilot:
         await showing(pilot, "? help")
         await pilot.press(*keys)
         await showing(pilot, ready)
@@ -83,8 +83,8 @@ def save(name: str, svg: str, private: list[str]) -> None:
 
 async def shoot_all(home: Home, private: list[str]) -> None:
     async with Store(home) as store:
-        for name, terms, keys, ready in SHOTS:
-            save(name, await shoot(store, terms, keys, ready), private)
+        for name, rows, terms, keys, ready in SHOTS:
+            save(name, await shoot(store, rows, terms, keys, ready), private)
             print(f"screenshots/{name}.png")
 
 
