@@ -3,25 +3,14 @@
 from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 
-from runglass.actions.retrying import RetryChoices, RetryPlan, plan_retry
-from runglass.insight.safety import overtaken
+from runglass.actions.retrying import RetryPlan, plan_retry
 from runglass.model.errors import InputError
 from runglass.model.filters import Filter, Term
-from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE
 from runglass.store import history, runs
 from runglass.store.database import Store
 
 MAX_RUNS = 2000
-
-
-async def weigh(store: Store, run: Run, choices: RetryChoices | None = None) -> RetryPlan:
-    """The plan, with the risk that a later run has written the same records."""
-    plan = await plan_retry(store, run, choices)
-    reuses_output = not plan.refusal and plan.reused[1] > 0
-    if reuses_output and (risk := await store.read(overtaken, run)) and risk not in plan.risks:
-        plan.risks.append(risk)
-    return plan
 
 
 async def matching(store: Store, wanted: Filter, except_for: Collection[object] = ()) -> list[int]:
@@ -38,7 +27,7 @@ async def matching(store: Store, wanted: Filter, except_for: Collection[object] 
 async def plans(store: Store, run_ids: Collection[int]) -> AsyncIterator[RetryPlan]:
     """Oldest first. They change nothing."""
     for run in sorted(await store.scan(runs.get_many, run_ids), key=lambda run: run.position):
-        plan = await weigh(store, run)
+        plan = await plan_retry(store, run)
         if run.resolved_at is not None and not plan.refusal:
             plan.refusal = f"Run {run.id} is resolved. Retry it by itself if you mean to"
         yield plan

@@ -7,8 +7,7 @@ from typing import Any
 from textual.binding import Binding
 from textual.widget import Widget
 
-from runglass.actions.bulk_retry import weigh
-from runglass.actions.retrying import RetryChoices, RetryPlan, retry, settle_writes
+from runglass.actions.retrying import RetryChoices, RetryPlan, plan_retry, retry, settle_writes
 from runglass.formats import words
 from runglass.model.errors import InputError, RunglassError
 from runglass.model.operations import Write
@@ -87,7 +86,7 @@ class RetryDialog(Question):
         store, run = self.app.store, self.plan.run
         try:
             run = await store.read(runs.get, run.id)
-            self.plan = await weigh(store, run, choices)
+            self.plan = await plan_retry(store, run, choices)
         except InputError as error:
             self.plan = RetryPlan(run, choices, str(error))
         await self.writes.show(Held(self.plan.unknown), None)
