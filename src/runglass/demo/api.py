@@ -43,6 +43,7 @@ class SampleApi(ThreadingHTTPServer):
             "refunds": self._refund,
             "tickets": self._tickets,
             "chat": lambda: self._digest(body),
+            "alerts": lambda: (200, {"ok": True}, {}),
             "index": lambda: self._index(path),
         }
         route = routes.get(path.removeprefix("/staging").split("/")[1])

@@ -29,6 +29,17 @@ _CAUSES = {
     Trigger.WEBHOOK: "A webhook was delivered",
     Trigger.MANUAL: "Started by hand",
 }
+_SETTINGS = """\
+[notifications.groups]
+oncall = [
+  {{name = "ops-room", url = "json://{address}/alerts"}},
+  {{name = "old-pager", url = "json://{address}/retired"}},
+]
+
+[[notifications.rules]]
+group = "oncall"
+on = ["failed", "recovered", "runner_started"]
+"""
 _LASTING_TROUBLES = {"third page", "expired key"}
 
 
@@ -69,6 +80,7 @@ def furnish(home: Home, api: SampleApi) -> None:
         secrets_file(home, environment).write_text(
             "".join(f"{k}={v}\n" for k, v in SECRETS.items())
         )
+    home.settings.write_text(_SETTINGS.format(address=api.url.removeprefix("http://")))
     (home.path / "scans").mkdir()
     for number in range(1, 4):
         (home.path / "scans" / f"note-{number}.txt").write_text(f"Delivery note {number}\n")
