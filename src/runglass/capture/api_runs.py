@@ -10,7 +10,6 @@ import traceback
 from concurrent.futures import Future
 
 from runglass.capture import defaults, endings, losses
-from runglass.capture.argument_secrets import mask_echoed
 from runglass.capture.receiver import Receiver
 from runglass.config.home import Home
 from runglass.model import times
@@ -82,7 +81,6 @@ class OwnRun:
         elif status is Status.FAILED and error and reason:
             endings.explain(self.receiver, end, reason)
             trace = "".join(traceback.format_exception(error))
-            trace = "\n".join(map(mask_echoed, trace.splitlines()))
             self.recording.log(Level.ERROR, trace, end.failed_step or RUN_LEVEL)
         if self._cpu_began is not None:
             end.cpu_ms = round((time.process_time() - self._cpu_began) * 1000)
@@ -115,7 +113,7 @@ def outcome(error: BaseException | None) -> tuple[Status, str | None]:
 def describe(error: BaseException) -> str:
     """As the last line of a traceback has it, without the module."""
     try:
-        return mask_echoed(f"{type(error).__name__}: {error}".removesuffix(": "))
+        return f"{type(error).__name__}: {error}".removesuffix(": ")
     except Exception:
         return type(error).__name__
 

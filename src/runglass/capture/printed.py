@@ -3,7 +3,6 @@ arrives in two reads is still one secret."""
 
 import codecs
 
-from runglass.capture.argument_secrets import mask_echoed
 from runglass.capture.receiver import Receiver
 from runglass.formats import words
 from runglass.formats.loglines import LineReader
@@ -31,7 +30,7 @@ class Printed:
         """The last error, unless the program went on long after it."""
         error = self._reader.last_error
         recent = self._reader.lines_since_error < _RECENT_LINES
-        return mask_echoed(error) if error and recent else None
+        return error if recent else None
 
     def feed(self, data: bytes) -> None:
         text = self._decode(data)
@@ -73,10 +72,6 @@ class Printed:
         recording, read = self._receiver.recording, self._reader.read
         now = recording.clock()
         lines = [read(text, now) for text in texts]
-        if _may_echo_a_command("\n".join(texts)):
-            for line in lines:
-                if _may_echo_a_command(line.message):
-                    line.message = mask_echoed(line.message)
         if step := self._receiver.printing_step:
             for line in lines:
                 line.step = step
@@ -88,7 +83,3 @@ class Printed:
 
     def _note(self, message: str) -> None:
         self._receiver.recording.log(Level.INFO, message, self._receiver.printing_step)
-
-
-def _may_echo_a_command(text: str) -> bool:
-    return "+ " in text or "curl " in text or "Command '" in text
