@@ -54,6 +54,10 @@ def read_all(text, **options):
         ('{"level":"error","msg":"x","id":1,"id":2}', NOW, E, None),
         ('{"id":7,"message":"data, not a record"}', NOW, I, None),
         ('ts=2025-03-04T05:06:07.89Z level=debug msg="a b" who="c d"', UTC, D, 'a b who="c d"'),
+        ('{"level": "error", "msg": "NaN", "v": NaN, "n": 1.10}', NOW, E, "NaN v=NaN n=1.10"),
+        ('{"level":"warn","msg":"x","v":[-Infinity]}', NOW, W, "x v=[-Infinity]"),
+        ('{"level":"error","msg":"x","v":NaN', NOW, I, None),
+        ('{"level":20.0,"msg":"x"}', NOW, D, "x"),
         ("a=1 b=2", NOW, I, None),
     ],
 )

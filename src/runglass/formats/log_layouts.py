@@ -1,5 +1,6 @@
 """The level, time and message of one line, in each layout that programs write."""
 
+import json
 import re
 from functools import lru_cache
 
@@ -30,7 +31,7 @@ _NUMBERED = {"20": Level.DEBUG, "30": Level.INFO, "40": Level.WARNING, "50": Lev
 _FIELD_LEVELS = {
     written: (level, word in _SAID_BY_LEVEL or word in _NUMBERED)
     for word, level in (_LEVELS | _NUMBERED | {"10": Level.DEBUG, "60": Level.ERROR}).items()
-    for written in (word, f'"{word}"')
+    for written in (word, f'"{word}"', *[f"{word}.0"] * word.isdigit())
 }
 _SYSLOG = (*[Level.ERROR] * 4, Level.WARNING, Level.INFO, Level.INFO, Level.DEBUG)
 _GLOG = {"I": Level.INFO, "W": Level.WARNING, "E": Level.ERROR, "F": Level.ERROR}
@@ -69,6 +70,8 @@ _NEEDS_NO_QUOTES = re.compile(r"\"[^\s\"\\&'<>=]+\"").fullmatch
 _HEADER_CHARACTERS = 80
 
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_KEY = re.compile(r'\s*[{,]\s*"((?:[^"\\]|\\.)*+)"\s*:\s*')
+_value_at = json.JSONDecoder(parse_int=str).raw_decode
 _string = msgspec.json.Decoder(str).decode
 
 
@@ -82,7 +85,7 @@ def parse(text: str, now: int, live: bool) -> Parsed:
 
 def _json(text: str, now: int, live: bool) -> Parsed | None:
     try:
-        fields = {key: str(raw, "utf-8") for key, raw in _members(text).items()}
+        fields = _fields(text)
     except (ValueError, RecursionError):
         return None
     separators = text.count('":')
@@ -91,6 +94,22 @@ def _json(text: str, now: int, live: bool) -> Parsed | None:
     )
     parsed = _record(fields, now, live)
     return (parsed[0], parsed[1], text) if parsed and repeats_a_key else parsed
+
+
+def _fields(text: str) -> dict[str, str]:
+    try:
+        return {key: str(raw, "utf-8") for key, raw in _members(text).items()}
+    except ValueError:
+        if "NaN" not in text and "Infinity" not in text and "\\ud" not in text:
+            raise
+    # Python's loggers write NaN, Infinity and half an emoji, which strict JSON does not allow.
+    fields = {}
+    json.loads(text, parse_int=str)
+    at = 0
+    while key := _KEY.match(text, at):
+        at = _value_at(text, key.end())[1]
+        fields[key[1]] = text[key.end() : at]
+    return fields
 
 
 def _logfmt(text: str, now: int, live: bool) -> Parsed | None:
