@@ -3,6 +3,7 @@ import pytest
 from runglass.actions import authoring, control
 from runglass.config.catalog import Catalog
 from runglass.config.settings import load_settings
+from runglass.insight.summary import summarise
 from runglass.model import times
 from runglass.model.errors import InputError
 from runglass.model.status import Status
@@ -10,7 +11,7 @@ from runglass.notify.watches import Expectations
 from runglass.runner.retries import make_retry
 from runglass.runner.triggers.base import Surroundings
 from runglass.runner.triggers.cron import Schedules
-from runglass.store import definitions, marks, notifications, queue
+from runglass.store import definitions, marks, queue
 from tests.support.factories import add_run
 from tests.support.notifying import clock_passes, configure, hook
 from tests.support.pipelines import install
@@ -106,7 +107,7 @@ async def test_failures_in_a_row_and_recovery(store, server, post):
         heard.append(await post.events())
         if len(heard) == 1:
             reason = "the rule oncall waits for 2 in a row, and this made 1"
-            assert await store.read(notifications.silence, run.id) == reason
+            assert (await store.read(summarise, run)).told == [f"No one was told: {reason}."]
     assert heard == [[], [], [], ["failed"], ["failed"], ["recovered"], []]
 
 

@@ -153,6 +153,8 @@ def of_summary(summary: Summary) -> Document:
         "changes": summary.changes,
         "writes": {"done": summary.writes_done, "unknown": summary.writes_unknown},
         "results": summary.results,
+        "told": summary.told,
+        "expired": summary.expired,
         "call": summary.call,
         "line": summary.line,
         "category": summary.category,

@@ -3,6 +3,7 @@
 from runglass.formats import calls, words
 from runglass.insight import results
 from runglass.insight.advice import advice_for
+from runglass.insight.aftermath import what_expired, who_was_told
 from runglass.insight.comparison import compare
 from runglass.insight.failure import Failure, failure_of
 from runglass.insight.retry_reasons import retry_reasons
@@ -39,6 +40,7 @@ def summarise(sql: Sql, run: Run) -> Summary:
     summary = Summary(_headline(sql, run, steps), cause=run.error)
     summary.results = results.details(sql, run, steps)
     summary.explanation = explanations.get(sql, run.id)
+    summary.told, summary.expired = who_was_told(sql, run), what_expired(run)
     add_writes(sql, run, steps, summary)
     if run.status in RETRYABLE:
         _explain(sql, failure_of(sql, run), summary)

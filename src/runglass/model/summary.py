@@ -94,6 +94,9 @@ class Summary:
     """Why it was or wasn't tried again."""
     problem: list[str] = field(default_factory=list)
     """Whose fault it is, who else has it, and whether it is resolved."""
+    told: list[str] = field(default_factory=list)
+    """Who was notified, or why no one was."""
+    expired: list[str] = field(default_factory=list)
     explanation: Explanation | None = None
 
     def sections(self) -> dict[str, Sequence[str]]:
@@ -106,5 +109,7 @@ class Summary:
             "Retries": self.retries,
             "Problem": self.problem,
             "Results": self.results,
+            "Notified": self.told,
+            "Expired": self.expired,
         }
         return {title: lines for title, lines in every.items() if lines}
