@@ -31,6 +31,7 @@ from runglass.tui.widgets.rows import Rows
 
 _TABS = (LogsPane, PayloadsPane, TransactionsPane, SummaryPane)
 _HOME_WIDTH = 15
+_ROWS_AROUND_PANE = 4
 
 
 class RunScreen(RunPage):
@@ -83,7 +84,7 @@ class RunScreen(RunPage):
         return Bar(self._draw_tabs, ground="on-surface"), *self.panes, self._status, self._asking
 
     async def enter(self) -> None:
-        """A live run is followed, and one that went wrong opens where it did."""
+        """A run opens where it went wrong, else at the end of a long or live log."""
         run, logs = self.open_run.run, self.logs
         self.open_run.use_steps(await self.app.store.read(runs.steps, run))
         logs.rows.following = run.active
@@ -91,6 +92,8 @@ class RunScreen(RunPage):
         if run.status in RETRYABLE:
             line = await self.app.store.read(failure_line, run)
             await logs.go_to_line(run.log_lines if line is None else line)
+        elif run.log_lines > self.app.size.height - _ROWS_AROUND_PANE:
+            await logs.go_to_line(run.log_lines)
 
     async def reload(self) -> None:
         before = self.open_run.run
