@@ -75,7 +75,7 @@ def unpack(first_n: int, step: int, data: bytes) -> list[Payload]:
 
 def emptied(data: bytes) -> bytes:
     """A chunk that still says what its payloads were, without their data or secrets."""
-    entries = [
+    entries: list[_Entry] = [
         (b"", *entry[1:5], BodyState.EXPIRED, [], None) for entry in _decode(decompress(data))
     ]
     return compress(msgspec.msgpack.encode(entries))
