@@ -8,8 +8,10 @@ import pytest
 
 from runglass.model.payloads import Payload
 from runglass.model.status import Level
+from tests.support.cli import runglass_json
 from tests.support.factories import add_run, call, everything_stored
 from tests.support.orders import TOKEN, order_run
+from tests.support.server import Reply
 
 mcp = pytest.importorskip("mcp", reason="needs the mcp extra")
 
@@ -132,3 +134,17 @@ async def test_mistakes_are_explained_and_the_server_goes_on(store):
         ):
             assert said in await model.ask(tool, **arguments)
         assert (await model.ask("list_runs"))["total"] == 1
+
+
+async def test_the_retry_verdict_is_the_command_lines(engine, server):
+    server.routes.update({"/first": {}, "/second": Reply({}, 422)})
+    run = await engine.run("""
+        steps:
+          - {id: first, http: {method: POST, url: "{{ vars.api }}/first"}}
+          - {id: second, http: {method: POST, url: "{{ vars.api }}/second"}}
+    """)
+    [shown] = runglass_json("show", run.id)
+    assert shown["summary"]["safety"] == "safe"
+    async with connected(engine.home) as model:
+        assert await model.ask("get_summary", run=run.id) == shown["summary"]
+        assert (await model.ask("get_run", run=run.id))["summary"] == shown["summary"]

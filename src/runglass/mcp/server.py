@@ -46,13 +46,18 @@ async def serve(store: Store) -> None:
 
 
 def _tool(
-    store: Store, reader: Store, query: Callable[..., Document]
+    store: Store, reader: Store, query: Callable[..., Any]
 ) -> Callable[..., Awaitable[Document]]:
     async def tool(**arguments: Any) -> Document:
         try:
             await liveness.fail_lost_runs(store)
             async with asyncio.timeout(TIME_LIMIT_SECONDS):
-                return await reader.scan_apart(query.__name__, query, **arguments)
+                answer: Awaitable[Document] = (
+                    query(reader, **arguments)
+                    if inspect.iscoroutinefunction(query)
+                    else reader.scan_apart(query.__name__, query, **arguments)
+                )
+                return await answer
         except RunglassError as error:
             raise ToolError(str(error)[:MAX_TEXT_CHARACTERS]) from None
         except TimeoutError:
@@ -62,7 +67,8 @@ def _tool(
 
     # A client gives every argument but the connection.
     signature = inspect.signature(query)
-    tool.__signature__ = signature.replace(parameters=[*signature.parameters.values()][1:])  # type: ignore[attr-defined]
+    connection, *given = signature.parameters.values()
+    tool.__signature__ = signature.replace(parameters=given)  # type: ignore[attr-defined]
     tool.__name__ = query.__name__
-    tool.__annotations__ = {k: v for k, v in query.__annotations__.items() if k != "sql"}
+    tool.__annotations__ = {k: v for k, v in query.__annotations__.items() if k != connection.name}
     return tool

@@ -1,4 +1,4 @@
-"""The tools. Each is a query, on one snapshot; its docstring is what a model reads about it."""
+"""The tools: queries, or coroutines on the store. A docstring is what a model reads of each."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from runglass.actions.summarising import full_summary
 from runglass.formats.curl import command_for
 from runglass.formats.needle import Needle
 from runglass.insight import documents, stats
 from runglass.insight.comparison import compare
 from runglass.insight.documents import Document
 from runglass.insight.problems import problems
-from runglass.insight.summary import summarise
 from runglass.mcp import contents
 from runglass.mcp.bounds import (
     MAX_ANSWER_CHARACTERS,
@@ -33,6 +33,7 @@ from runglass.model.search import Mode
 from runglass.model.status import Level
 from runglass.model.transactions import header
 from runglass.store import all_operations, history, logs, payloads, runs, transactions
+from runglass.store.database import Store
 from runglass.store.search import search as find
 from runglass.store.sql import Sql
 
@@ -56,21 +57,22 @@ def list_runs(sql: Sql, filter: Terms = "", limit: Limit = 20, cursor: Cursor = 
     return page("runs", listed, limit, lambda last: found[last].position) | {"total": total}
 
 
-def get_run(sql: Sql, run: Reference) -> Document:
+async def get_run(store: Store, run: Reference) -> Document:
     """One run with its summary and steps, and how many lines, calls and payloads it has."""
-    found = runs.resolve(sql, str(run))
+    found = await store.read(runs.resolve, str(run))
     kinds = ("log_lines", "transactions", "payloads", "operations")
-    whole = documents.of_run(found, runs.score(sql, found.name)) | {
-        "summary": documents.of_summary(summarise(sql, found)),
+    whole = documents.of_run(found, await store.read(runs.score, found.name)) | {
+        "summary": documents.of_summary(await full_summary(store, found)),
         "counts": {kind: getattr(found, kind) for kind in kinds},
-        "steps": [documents.of_step(step) for step in runs.steps(sql, found)],
+        "steps": [documents.of_step(step) for step in await store.read(runs.steps, found)],
     }
     return bounded(whole)
 
 
-def get_summary(sql: Sql, run: Reference) -> Document:
+async def get_summary(store: Store, run: Reference) -> Document:
     """Why a run failed, what to try, what changed, and whether it is safe to retry."""
-    return bounded(documents.of_summary(summarise(sql, runs.resolve(sql, str(run)))))
+    found = await store.read(runs.resolve, str(run))
+    return bounded(documents.of_summary(await full_summary(store, found)))
 
 
 def get_logs(
