@@ -282,3 +282,20 @@ async def test_the_command_line_and_the_note_tell_the_same(engine):
     for claim in claims:
         assert claim["text"] in shown and claim["text"] in note
     assert "${SHOP_TOKEN:?}" in note and TOKEN not in note
+
+
+async def test_a_retry_of_a_sync_is_not_safe_while_a_later_run_has_a_write_in_doubt(engine, server):
+    server.routes.update({"/rows": Reply({}, 400), "/in": HANG_UP})
+    first = await engine.run("""
+        steps:
+          - id: read
+            http: {url: "{{ vars.api }}/rows", items: "{{ body }}"}
+            checkpoint: "{{ item.n }}"
+          - {id: push, http: {method: POST, url: "{{ vars.api }}/in", json: "{{ item }}"}}
+    """)
+    assert (await full_summary(engine.store, first)).safety is Safety.SAFE
+    server.routes["/rows"] = [{"n": 1}]
+    later = await engine.run()
+    summary = await full_summary(engine.store, first)
+    assert (summary.safety, summary.writes_unknown) == (Safety.CHECK, 1)
+    assert dict(links_of(summary.writes[1])) == {"run": later.id}

@@ -19,10 +19,13 @@ def add_writes(sql: Sql, run: Run, steps: list[Step], summary: Summary) -> None:
     summary.writes_done = sum(done.values())
     summary.writes_unknown = run.unknown_writes if run.ledger else 0
     open_to_retry = run.status in RETRYABLE and not run.retried_in and not is_imported(run)
+    if open_to_retry and run.ledger and not run.details.get("dry_run"):
+        # Runs of a sync share a ledger, so a retry also meets what later ones left in doubt.
+        summary.writes_unknown = ledger.count_unknown(sql, run.ledger)
     numbers = {step.name: step.number for step in steps}
     skipped = ", which a retry skips" if open_to_retry else ""
     summary.writes = [
-        *_unknown(sql, run),
+        *_unknown(sql, run, summary.writes_unknown),
         *(
             Claim(f"{words.count(count, 'write')} done in {name}{skipped}.", step=numbers.get(name))
             for name, count in done.items()
@@ -56,7 +59,7 @@ def _verdict(sql: Sql, run: Run, summary: Summary) -> tuple[Safety, str]:
         return Safety.CHECK, f"Not yet. {writes} may or may not have been applied."
     if risk := overtaken(sql, run):
         return Safety.CHECK, Claim(f"Check first. {risk}", **dict(risk.links))
-    if summary.writes_done:
+    if summary.writes_done or run.details.get("contents_expired"):
         plan = f"runglass retry {run.id} --dry-run"
         return Safety.UNKNOWN, f"No write is in doubt. `{plan}` shows any other risk."
     return Safety.SAFE, "Yes. No write is done or in doubt, so there is none to repeat."
@@ -84,15 +87,15 @@ def overtaken(sql: Sql, run: Run) -> Claim | None:
     return None
 
 
-def _unknown(sql: Sql, run: Run) -> list[str]:
-    if not (run.ledger and run.unknown_writes):
+def _unknown(sql: Sql, run: Run, total: int) -> list[str]:
+    if not total:
         return []
     claims: list[str] = []
     for write in ledger.unknown(sql, run.ledger, _LISTED):
         evidence = {"call": write.call} if write.run == run.id else {"run": write.run}
         reason = f": {words.shorten(write.note, 120)}" if write.note else ""
         claims.append(Claim(f"Unknown: {write.item} in {write.step}{reason}", **evidence))
-    if (more := run.unknown_writes - len(claims)) > 0:
+    if (more := total - len(claims)) > 0:
         claims.append(f"…and {more:,} more of unknown outcome.")
     return claims
 

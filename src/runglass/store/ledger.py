@@ -45,6 +45,14 @@ def unknown(sql: Sql, ledger: str | None, limit: int = 2**31 - 1) -> list[Write]
     return [_write(row) for row in rows]
 
 
+def count_unknown(sql: Sql, ledger: str) -> int:
+    count: int = sql.value(
+        f"SELECT count(*) FROM writes WHERE {_UNSETTLED} AND state = 'unknown' AND idempotent = 0",
+        ledger=ledger,
+    )
+    return count
+
+
 def done_by_step(sql: Sql, ledger: str | None, runs: Collection[int]) -> dict[str, int]:
     """How many writes these runs completed, by the name of the step."""
     rows = sql.rows(
@@ -66,11 +74,7 @@ def close_intents(sql: Sql, ledger: str) -> int:
         f" WHERE {_UNSETTLED} AND state = 'intended'",
         ledger=ledger,
     )
-    return int(
-        sql.value(
-            f"SELECT count(*) FROM writes WHERE {_UNSETTLED} AND idempotent = 0", ledger=ledger
-        )
-    )
+    return count_unknown(sql, ledger)
 
 
 def settle(sql: Sql, ledger: str, identities: Iterable[str], state: WriteState, note: str) -> int:
@@ -90,7 +94,7 @@ def settle(sql: Sql, ledger: str, identities: Iterable[str], state: WriteState, 
         "UPDATE runs INDEXED BY runs_with_unknown_writes SET unknown_writes = :left"
         " WHERE ledger = :ledger AND unknown_writes > 0",
         ledger=ledger,
-        left=len(unknown(sql, ledger)),
+        left=count_unknown(sql, ledger),
     )
     return settled
 
