@@ -10,6 +10,7 @@ from runglass.model.errors import RunglassError
 from runglass.model.status import Status, Trigger
 from runglass.runner.retries import make_retry
 from runglass.store import ledger, runs
+from tests.support.factories import everything_stored
 from tests.support.server import HANG_UP, Reply
 
 SYNC = """
@@ -228,3 +229,24 @@ async def test_batches_that_form_differently_repeat_no_record(engine, growing):
     growing.orders, growing.trouble = [1, 2, 3, 4, 5, 6], {}
     await engine.run()
     assert growing.sent == [[1, 2], [3, 4], [5], [3, 4], [6]]
+
+
+async def test_a_cursor_that_holds_a_secret_is_sealed_and_still_works(engine, server, monkeypatch):
+    monkeypatch.setenv("FEED_KEY", secret := "quokka-8Zr41x")
+    server.routes.update({"/rows": [{"at": f"1-{secret}"}], "/in": Reply({}, 422)})
+    failed = await engine.run("""
+        steps:
+          - id: fetch
+            http:
+              url: "{{ vars.api }}/rows"
+              query: {key: "{{ secrets.FEED_KEY }}", after: "{{ cursor }}"}
+              items: "{{ body }}"
+            checkpoint: {cursor: "{{ item.at }}", start: "0"}
+          - {id: push, http: {method: POST, url: "{{ vars.api }}/in", json: "{{ item }}"}}
+    """)
+    server.routes["/in"] = {}
+    assert (await engine.retry(failed)).status is Status.SUCCESS
+    later = await engine.run()
+    [only_call] = await engine.calls(later)
+    assert "after=1-‹FEED_KEY›" in only_call.url
+    assert secret.encode() not in everything_stored(engine.home)

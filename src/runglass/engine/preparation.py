@@ -14,6 +14,7 @@ from runglass.model.errors import RunglassError
 from runglass.model.payloads import JSON_TYPE
 from runglass.model.runs import RUN_LEVEL, Step
 from runglass.model.status import Level, Status
+from runglass.record.sealing import unseal_position
 from runglass.store import ledger, runs
 
 INPUT_ORIGIN = "input"
@@ -67,7 +68,8 @@ async def _load_cursor(context: RunContext) -> Any:
     for step in context.definition.pipeline.steps:
         if step.checkpoint:
             stored = await context.store.read(ledger.cursor, context.ledger)
-            saved = None if stored is None else jsonvalues.loads(stored)
+            home = context.store.home
+            saved = None if stored is None else jsonvalues.loads(unseal_position(home, stored))
             cursor = step.checkpoint.start.value(context.scope) if saved is None else saved
             context.scope["cursor"] = cursor
             where = "the beginning" if cursor is None else f"the cursor {cursor}"

@@ -14,7 +14,7 @@ from runglass.model.payloads import Payload
 from runglass.model.runs import Run, Step
 from runglass.model.status import Level, Status
 from runglass.model.transactions import BodyState
-from runglass.record.sealing import unseal_payload
+from runglass.record.sealing import unseal_payload, unseal_position
 from runglass.store import payloads, runs
 from runglass.store.database import Store
 from runglass.store.sql import Sql
@@ -94,5 +94,5 @@ async def _as_it_was(store: Store, run_id: int, listed: Payload) -> Payload:
     if listed.state is not BodyState.WHOLE:
         message = f"Payload {listed.n} of run {run_id} is {listed.state}, so it can't be used"
         raise StepError(message, "not_found", fatal=True)
-    data = unseal_payload(store.home, listed)
-    return Payload(data, media_type=listed.media_type, label=listed.label, origin=listed.origin)
+    data, origin = unseal_payload(store.home, listed), unseal_position(store.home, listed.origin)
+    return Payload(data, media_type=listed.media_type, label=listed.label, origin=origin)

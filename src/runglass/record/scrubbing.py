@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from runglass.config.home import Home
 from runglass.formats.display import settle, strip_colour
-from runglass.model.events import Event, RunFinished, RunQueued, TokensUsed
+from runglass.model.events import CursorSaved, Event, RunFinished, RunQueued, TokensUsed
 from runglass.model.logs import MAX_LINE_CHARACTERS, LogLine
 from runglass.model.masks import Spelling
 from runglass.model.operations import Operation, Write
@@ -25,7 +25,7 @@ from runglass.model.transactions import (
 )
 from runglass.record.masking import Masker, Redaction
 from runglass.record.recognition import Found
-from runglass.record.sealing import Message, seal
+from runglass.record.sealing import Message, seal, seal_position
 from runglass.record.usage import tokens_in
 
 MAX_SENTENCE = 1000
@@ -62,6 +62,8 @@ class Scrubber:
                     scrubbed.append(TokensUsed(tokens))
             elif isinstance(event, Payload):
                 scrubbed.append(self._payload(event))
+            elif isinstance(event, CursorSaved):
+                scrubbed.append(CursorSaved(self._position(event.cursor)))
             else:
                 for name, limit in _TEXT_FIELDS.get(type(event), {}).items():
                     setattr(event, name, self._sentence(getattr(event, name), limit))
@@ -73,6 +75,9 @@ class Scrubber:
             return text
         masked = " ".join(self._masker.text(text).splitlines())
         return masked if len(masked) <= limit else masked[: limit - 1] + "…"
+
+    def _position(self, text: str) -> str:
+        return seal_position(self._home, text) if self._masker.find(text.encode()) else text
 
     def _lines(self, lines: list[LogLine]) -> list[LogLine]:
         text = "\n".join([line.message for line in lines])
@@ -113,6 +118,8 @@ class Scrubber:
 
     def _payload(self, payload: Payload) -> Payload:
         payload.label = self._sentence(payload.label, MAX_NAME) or ""
+        if " " in payload.origin:  # Only then does it hold a cursor.
+            payload.origin = self._position(payload.origin)
         if payload.masks:
             return payload
         redaction = Redaction()

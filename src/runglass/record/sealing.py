@@ -1,5 +1,6 @@
 """Originals are sealed to the home's public key. Only the private key brings them back."""
 
+from base64 import b64decode, b64encode
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +17,9 @@ from runglass.model.transactions import Request, Response, Transaction, from_wir
 from runglass.record.masking import restore
 
 Message = TypeVar("Message", Request, Response)
+
+# Starts neither JSON nor a digest, which is all that a cursor or an origin can start with.
+_SEALED = "sealed:"
 
 
 def seal(home: Home, originals: list[bytes]) -> bytes | None:
@@ -52,6 +56,17 @@ def unseal(home: Home, sealed: bytes | None) -> list[bytes]:
     except (CryptoError, ValueError):
         raise RunglassError(f"{home.secret_key} is not the key that sealed these secrets") from None
     return msgspec.msgpack.decode(message, type=list[bytes])
+
+
+def seal_position(home: Home, text: str) -> str:
+    """A sync's cursor, or an item's origin, that holds a secret. Nobody reads these but a run."""
+    return _SEALED + b64encode(seal(home, [text.encode()]) or b"").decode()
+
+
+def unseal_position(home: Home, text: str) -> str:
+    if not text.startswith(_SEALED):
+        return text
+    return unseal(home, b64decode(text.removeprefix(_SEALED)) or None)[0].decode()
 
 
 def unseal_bytes(home: Home, data: bytes, masks: list[Mask], sealed: bytes | None) -> bytes:

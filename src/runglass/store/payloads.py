@@ -76,7 +76,9 @@ def unpack(first_n: int, step: int, data: bytes) -> list[Payload]:
 def emptied(data: bytes) -> bytes:
     """A chunk that still says what its payloads were, without their data or secrets."""
     entries: list[_Entry] = [
-        (b"", *entry[1:5], BodyState.EXPIRED, [], None) for entry in _decode(decompress(data))
+        # An origin may hold a sealed cursor. That there was one still marks an item.
+        (b"", *entry[1:4], entry[4] and "expired", BodyState.EXPIRED, [], None)
+        for entry in _decode(decompress(data))
     ]
     return compress(msgspec.msgpack.encode(entries))
 
