@@ -279,3 +279,27 @@ async def test_without_serve_a_recorded_job_starts_the_pruning(store):
         return await left(store) == [2]
 
     await until(is_pruned)
+
+
+async def test_operations_may_outlast_the_rest_of_their_run(engine, api):
+    store, settings = engine.store, {"default": "30d", "bodies": "7d", "operations": "180d"}
+    api.routes.update({"/rows": [{"n": "okapi"}], "/in": Reply({"error": "No"}, 422)})
+    run = await engine.run(PUSH)
+    await add_run(store)
+    await indexer.catch_up(store)
+    plan = await prune_later(store, 31, **settings)
+    assert (plan.runs, plan.records, plan.contents) == ([2], [1], [])
+    assert (await prune_later(store, 32, **settings)).records == []
+    assert [(row["step"], row["outcome"]) for row in runglass_json("ops")] == [("push", "failed")]
+    assert (await engine.log(run), await engine.calls(run)) == ("", [])
+    assert b"okapi" not in everything_stored(store.home)
+    assert await store.write(search_index.check) == []
+    assert "Its log, calls and payloads expired" in runglass("show", run.id).stdout
+    assert (await engine.plan(run)).starts_at == "read"
+    assert (await prune_later(store, 181, **settings)).runs == [1]
+
+
+async def test_the_size_budget_takes_runs_that_stay_for_their_operations(engine, api):
+    await engine.run(PUSH)
+    plan = await prune_later(engine.store, 31, default="30d", operations="180d", size="1KB")
+    assert (plan.runs, plan.records) == ([1], [])

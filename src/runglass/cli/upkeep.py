@@ -34,7 +34,13 @@ async def prune_command(store: "Store", dry_run: bool) -> None:
     retention, before = load_settings(store.home).retention, upkeep.file_bytes(store.home)
     if dry_run:
         plan = await store.scan(ageing.plan, retention, times.now())
-        lists = {"RUNS": plan.runs, "BODIES OF": plan.contents, "OPERATIONS OF": plan.operations}
+        lists = {
+            "RUNS": plan.runs,
+            "ALL BUT OPERATIONS OF": plan.records,
+            "BODIES OF": plan.contents,
+            "OPERATIONS OF": plan.operations,
+        }
+        lists = {heading: ids for heading, ids in lists.items() if ids}
         counts = [await store.scan(ageing.names_of, ids) for ids in lists.values()]
         if names := sorted({name for count in counts for name in count}):
             output.table(("NAME", *lists), [[n, *(f"{c[n]:,}" for c in counts)] for n in names])

@@ -34,9 +34,12 @@ def who_was_told(sql: Sql, run: Run) -> list[str]:
 
 
 def what_expired(run: Run) -> list[str]:
+    expired = _EXPIRED
+    if run.details.get("record_expired"):
+        expired = {"record_expired": "log, calls and payloads", "operations_expired": "operations"}
     return [
         f"Its {what} expired on {words.moment(run.details[key])[:10]}, as [retention] asks."
-        for key, what in _EXPIRED.items()
+        for key, what in expired.items()
         if isinstance(run.details.get(key), int)
     ]
 

@@ -75,9 +75,11 @@ def _explain(sql: Sql, failure: Failure, summary: Summary) -> None:
     summary.call, summary.line = call.n if call else None, failure.line
     summary.cause = Claim(_cause(failure), call=summary.call, line=summary.line, step=summary.step)
     summary.category = run.failure_category
+    summary.problem = _problem(sql, run)
+    if run.details.get("record_expired"):
+        return  # With the evidence gone, anything more would be a guess.
     summary.advice = advice_for(sql, failure)
     summary.retries = retry_reasons(sql, failure)
-    summary.problem = _problem(sql, run)
     if run.status is not Status.STOPPED:
         summary.changes = _changes(sql, failure)
 

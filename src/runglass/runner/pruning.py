@@ -30,13 +30,14 @@ async def prune(store: Store, retention: Retention, now: int | None = None) -> a
     await store.write(upkeep.overwrite_deleted)
     delete_run = partial(pruning.delete_run, tables=await store.read(pruning.tables_of_runs))
     plan.runs = await _each_run(store, plan.runs, delete_run)
+    plan.records = await _each_run(store, plan.records, pruning.expire_record)
     plan.contents = await _each_run(store, plan.contents, pruning.expire_contents)
     plan.operations = await _each_run(store, plan.operations, pruning.expire_operations)
     before = now - retention.notifications
     await _until_done(store, lambda sql: pruning.delete_notifications(sql, before))
     if plan.runs:
         await store.write(pruning.delete_revisions, await store.scan(pruning.unused_revisions))
-    if plan.runs or plan.contents or plan.operations:
+    if plan.runs or plan.records or plan.contents or plan.operations:
         await _until_done(store, lambda sql: not search_index.shrink(sql))
     await _until_done(store, upkeep.vacuum_some)
     await asyncio.to_thread(upkeep.checkpoint, store.home)
@@ -48,6 +49,7 @@ def described(plan: ageing.Plan) -> list[str]:
     budget = f" ({plan.for_size:,} for the size budget)" if plan.for_size else ""
     parts = {
         f"{words.count(len(plan.runs), 'run')}{budget}": plan.runs,
+        f"all but the operations of {words.count(len(plan.records), 'run')}": plan.records,
         f"the bodies and payloads of {words.count(len(plan.contents), 'run')}": plan.contents,
         f"the operations of {words.count(len(plan.operations), 'run')}": plan.operations,
         words.count(plan.notifications, "notification"): plan.notifications,

@@ -29,6 +29,8 @@ class Plan:
     """In the order to delete them: a retry before the run that it retried."""
     for_size: int = 0
     """How many of them go only to meet the size budget."""
+    records: list[int] = field(default_factory=list)
+    """The runs that are past their age, and stay only for their operations."""
     contents: list[int] = field(default_factory=list)
     operations: list[int] = field(default_factory=list)
     """The runs that lose their bodies and payloads, and those that lose their operations."""
@@ -55,15 +57,25 @@ def plan(sql: Sql, retention: Retention, now: int) -> Plan:
             f"SELECT id, retried_in FROM runs WHERE label_id IN ({number_list(ids)}) AND {_AGED}",
             before=now - (age or 0),
         )
-    found.runs = _whole_chains(sql, {n: then for n, then in aged.items() if n not in needed})
-    found.spared = len(aged) - len(found.runs)
+    idle = {n: then for n, then in aged.items() if n not in needed}
+    due = _whole_chains(sql, idle)
+    found.spared = len(aged) - len(due)
+    if retention.operations:
+        lasting = set(
+            _among(sql, due, f"operations > 0 AND NOT {_AGED}", now - retention.operations)
+        )
+        found.runs = _whole_chains(sql, {n: idle[n] for n in due if n not in lasting})
+        staying = sorted(set(due).difference(found.runs))
+        found.records = _among(sql, staying, "json_extract(details, '$.record_expired') IS NULL")
+    else:
+        found.runs = due
     left_alone = needed | set(found.runs)
     if retention.bodies:
         held = (
             "(payloads > 0 OR transactions > 0) AND (json_extract(details, '$.contents_expired')"
             " IS NULL OR json_extract(details, '$.expiring') IS NOT NULL)"
         )
-        found.contents = _aged(sql, held, now - retention.bodies, left_alone)
+        found.contents = _aged(sql, held, now - retention.bodies, needed.union(due))
     if retention.operations:
         held = "EXISTS (SELECT 1 FROM operations WHERE run_id = runs.id)"
         found.operations = _aged(sql, held, now - retention.operations, left_alone)
@@ -93,6 +105,17 @@ def names_of(sql: Sql, ids: list[int]) -> Counter[str]:
     return names
 
 
+def _among(sql: Sql, ids: list[int], condition: str, before: int = 0) -> list[int]:
+    chunks = (number_list(ids[start : start + _CHUNK]) for start in range(0, len(ids), _CHUNK))
+    return [
+        run_id
+        for chunk in chunks
+        for run_id in sql.column(
+            f"SELECT id FROM runs WHERE id IN ({chunk}) AND {condition}", before=before
+        )
+    ]
+
+
 def _aged(sql: Sql, condition: str, before: int, left_alone: set[int]) -> list[int]:
     ids = sql.column(f"SELECT id FROM runs WHERE {_AGED} AND {condition}", before=before)
     return [run_id for run_id in ids if run_id not in left_alone]
@@ -115,10 +138,11 @@ def _fit(sql: Sql, found: Plan, budget: int, left_alone: set[int], for_good: str
     weights: Counter[int] = Counter()
     for run_id, operations in sql.rows("SELECT id, operations FROM runs"):
         weights[run_id] = _RUN_BYTES + operations * _OPERATION_BYTES
-    expiring, expired = set(found.contents), 0
+    expiring, emptying, expired = set(found.contents), set(found.records), 0
     for table, size in _SIZES.items():
         for run_id, total in sql.rows(f"SELECT run_id, sum({size}) FROM {table} GROUP BY run_id"):
-            if run_id in expiring and table in ("payload_chunks", "body_parts"):
+            is_content = table in ("payload_chunks", "body_parts")
+            if (run_id in expiring and is_content) or (run_id in emptying and table != "steps"):
                 expired += total
             else:
                 weights[run_id] += total
@@ -139,5 +163,6 @@ def _fit(sql: Sql, found: Plan, budget: int, left_alone: set[int], for_good: str
             excess -= scale * weights[run_id]
     found.over_budget = max(0, round(excess))
     deleted = set(found.runs)
+    found.records = [run_id for run_id in found.records if run_id not in deleted]
     found.contents = [run_id for run_id in found.contents if run_id not in deleted]
     found.operations = [run_id for run_id in found.operations if run_id not in deleted]

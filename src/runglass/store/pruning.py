@@ -49,6 +49,22 @@ def delete_run(sql: Sql, run_id: int, tables: list[str]) -> bool:
     return True
 
 
+def expire_record(sql: Sql, run_id: int) -> bool:
+    """The log, calls and payloads go. The run's line, its steps and its operations stay."""
+    sql.execute(
+        "UPDATE runs SET log_lines = 0, payloads = 0, transactions = 0, failed_call = NULL"
+        " WHERE id = :id",
+        id=run_id,
+    )
+    done = all(_delete_bulk(sql, table, run_id) for table in _BULK)
+    if done:
+        sql.execute("UPDATE operations SET call = NULL WHERE run_id = :id AND call > 0", id=run_id)
+        sql.execute("DELETE FROM explanations WHERE run_id = :id", id=run_id)
+    now = times.now()
+    _note(sql, run_id, contents_expired=now, expiring=None, record_expired=now if done else None)
+    return done
+
+
 def expire_contents(sql: Sql, run_id: int) -> bool:
     """Bodies and payloads go, with the secrets sealed for them. That they existed stays."""
     place = sql.value(
