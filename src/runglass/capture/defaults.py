@@ -1,5 +1,9 @@
 """The one setting that a recorded job needs."""
 
+import os
+import zlib
+from contextlib import suppress
+
 from runglass.capture import losses
 from runglass.config.home import Home
 from runglass.model.errors import RunglassError
@@ -9,9 +13,25 @@ from runglass.model.runs import DEFAULT_ENVIRONMENT
 def environment(home: Home) -> str:
     try:
         if home.settings.exists():
-            from runglass.config.settings import load_settings
-
-            return load_settings(home).environment
+            return _from_settings(home)
     except (RunglassError, OSError) as error:
         losses.say(f"The settings were ignored. {error}")
     return DEFAULT_ENVIRONMENT
+
+
+def _from_settings(home: Home) -> str:
+    """Validating them doubles a job's start-up, so it is done once for each edit."""
+    memo, checksum = home.store / "environment", f"{zlib.crc32(home.settings.read_bytes()):08x}"
+    with suppress(OSError, ValueError):
+        name, _, checked = memo.read_text(encoding="utf-8").rpartition(" ")
+        if checked == checksum:
+            return name
+    from runglass.config.settings import load_settings
+
+    name = load_settings(home).environment
+    with suppress(OSError):
+        # Renamed into place, since a group may share the folder and have put a link there.
+        draft = memo.with_suffix(f".{os.urandom(8).hex()}")
+        draft.write_text(f"{name} {checksum}", encoding="utf-8")
+        draft.replace(memo)
+    return name
