@@ -93,16 +93,17 @@ def test_the_cursor_is_always_in_view(heights, height, moves):
 
 COLOURS = st.sampled_from([None, "red", "bright_blue", "color(99)", "#010203", "#302838"])
 STYLES = st.builds(Style, color=COLOURS, bgcolor=COLOURS, bold=st.booleans(), reverse=st.booleans())
+MOVES = st.sampled_from(["", "", "\x1b[1;1H", "\x1b[2;3H", "\n\x1b[3;1H"])
 
 
-@given(st.lists(st.tuples(STYLES, st.text("a ", min_size=1, max_size=3)), max_size=12))
+@given(st.lists(st.tuples(MOVES, STYLES, st.text("a ", min_size=1, max_size=3)), max_size=12))
 def test_fewer_colour_codes_draw_the_same_picture(segments):
     def picture(output):
-        screen = pyte.Screen(40, 1)
+        screen = pyte.Screen(40, 4)
         pyte.Stream(screen).feed(output + "z")
-        cells = [screen.buffer[0][x] for x in range(40)]
+        cells = [screen.buffer[y][x] for y in range(4) for x in range(40)]
         return [c._replace(fg="") if c.data == " " and not c.reverse else c for c in cells]
 
-    output = "".join(style.render(text) for style, text in segments)
+    output = "".join(move + style.render(text) for move, style, text in segments)
     assert picture(without_repeats(output)) == picture(output)
     assert len(without_repeats(output)) <= len(output)

@@ -44,12 +44,14 @@ class Terminal:
 
 
 @contextmanager
-def explorer_in_a_terminal():
+def explorer_in_a_terminal(script=SCRIPT, columns=80, rows=24):
     ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
     os.set_blocking(ours, False)
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with subprocess.Popen([sys.executable, "-c", SCRIPT], **streams) as process:
+    env = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+    env.pop("NO_COLOR", None)
+    with subprocess.Popen([sys.executable, "-c", script], env=env, **streams) as process:
         try:
             yield Terminal(ours)
         finally:

@@ -19,12 +19,10 @@ from textual.dom import DOMNode
 from textual.driver import Driver
 from textual.notifications import SeverityLevel
 
-from runglass.actions.runner_state import RunnerState, runner_state
 from runglass.config import themes
 from runglass.formats.display import plain_block
 from runglass.model.errors import RunglassError
-from runglass.notify import wake
-from runglass.store import liveness, runs
+from runglass.store import runs
 from runglass.store.database import Store
 from runglass.tui.drawing.ink import Ink
 from runglass.tui.drawing.spans import Line, Span
@@ -35,6 +33,7 @@ from runglass.tui.widgets.canvas import Canvas
 from runglass.tui.widgets.field import Field
 
 if TYPE_CHECKING:
+    from runglass.actions.runner_state import RunnerState
     from runglass.tui.copying import Copied
 
 _HEARTBEAT_SECONDS = 1.0
@@ -53,6 +52,7 @@ class Explorer(App[None], inherit_bindings=False):
     TITLE = "runglass"
     CSS_PATH = "app.tcss"
     MODES = {name: partial(_make_tab, name) for name in TABS}
+    DEFAULT_MODE = next(iter(TABS))
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
     AUTO_FOCUS = None
@@ -77,6 +77,8 @@ class Explorer(App[None], inherit_bindings=False):
         except RunglassError as error:
             self._theme_problem = error
             self.use_theme(themes.load(None, themes.DEFAULT))
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._styled_for = self.theme
 
     @property
     def page(self) -> Page:
@@ -90,8 +92,17 @@ class Explorer(App[None], inherit_bindings=False):
         self.register_theme(self.ink.for_textual(name))
         self.theme = name
 
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual would parse every stylesheet again at the start, and for each new tab."""
+        if self.theme != self._styled_for:
+            self._styled_for = self.theme
+            super().refresh_css(animate)
+
+    def delay_update(self, delay: float = 0.05) -> None:
+        """Textual holds a new tab back for a fixed time. `action_tab` shows it once it is ready."""
+
     async def on_mount(self) -> None:
-        await self.guarded(self.action_tab(next(iter(TABS))))
+        await self.guarded(self.action_tab(self.DEFAULT_MODE))
         if self._first_run is not None:
             await self.guarded(self.action_open_run(self._first_run))
         if self._theme_problem:
@@ -150,6 +161,11 @@ class Explorer(App[None], inherit_bindings=False):
                     rested = time.monotonic()
 
     async def _keep_house(self) -> None:
+        # These bring in the whole write path, which the first rows should not wait for.
+        from runglass.actions.runner_state import runner_state
+        from runglass.notify import wake
+        from runglass.store import liveness
+
         if await liveness.fail_lost_runs(self.store) or self.runner is None:
             await wake.if_outstanding(self.store)
         if (state := await runner_state(self.store)) != self.runner:
@@ -315,5 +331,6 @@ class Explorer(App[None], inherit_bindings=False):
     async def action_back(self) -> None:
         if len(self.screen_stack) > 1:
             self._updating.cancel()
-            await self.pop_screen()
+            with self.batch_update():
+                await self.pop_screen()
             await self.page.reload()

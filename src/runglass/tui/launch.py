@@ -11,7 +11,7 @@ from runglass.config.home import Home
 def explore(home: Home, reference: str | None = None) -> None:
     # The app turns the collector back on after its first paint.
     gc.disable()
-    settings = {"TEXTUAL_FPS": "120", "TEXTUAL_ANIMATIONS": "none", "ESCDELAY": "35"}
+    settings = {"TEXTUAL_FPS": "240", "TEXTUAL_ANIMATIONS": "none", "ESCDELAY": "35"}
     added = settings.keys() - os.environ.keys()
     os.environ.update({name: settings[name] for name in added})
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 from textual.widget import Widget
@@ -12,6 +13,9 @@ from runglass.tui.drawing.spans import Line, Span, flowed, hint, text_of, wrappe
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.rows import Lines
+
+if TYPE_CHECKING:
+    from runglass.tui.app import Explorer
 
 _WIDTH = 92
 _MARGINS = 5
@@ -154,3 +158,16 @@ class Question(Dialog):
                 if self.app.screen is not self:
                     raise
                 await self.update(str(error))
+
+
+async def ask_consent(
+    app: "Explorer", heading: str, lines: Sequence[Line], verb: str, agreed: Callable[[], object]
+) -> None:
+    """A question with one answer, which starts some work after the dialog has closed."""
+
+    async def pressed() -> None:
+        await dialog.close()
+        agreed()
+
+    dialog = Question(heading, lines, [Button(verb, pressed)])
+    await dialog.open(app)

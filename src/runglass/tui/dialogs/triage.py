@@ -1,6 +1,6 @@
-"""The questions asked before resolving failures, retrying a problem or paying for an answer."""
+"""The question asked before failures are marked as resolved."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from textual.binding import Binding
 from textual.widget import Widget
@@ -19,23 +19,6 @@ def _paragraphs(lines: Sequence[Line]) -> Bar:
         return [row for line in ([], *lines, []) for row in wrapped(line, width)]
 
     return Bar(draw, ground=GROUND)
-
-
-class Consent(Dialog):
-    BINDINGS = [Binding("enter", "agree", "go ahead")]
-
-    def __init__(
-        self, heading: str, lines: Sequence[Line], agreed: Callable[[], Awaitable[object]]
-    ) -> None:
-        super().__init__(heading)
-        self._lines, self._agreed = lines, agreed
-
-    def body(self) -> Iterable[Widget]:
-        return (_paragraphs(self._lines),)
-
-    async def action_agree(self) -> None:
-        await self.close()
-        await self._agreed()
 
 
 class ResolveDialog(Dialog):

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from textual.binding import Binding
 from textual.widget import Widget
 
-from runglass.actions.runner_state import waiting_for
 from runglass.formats import words
 from runglass.model.filters import Filter
 from runglass.model.runs import Run
@@ -14,6 +13,7 @@ from runglass.store import history, runs
 from runglass.tui.drawing.runs import facts, origin, retry_news
 from runglass.tui.drawing.spans import Line, Span, fit, flowed, hint, joined, width_of
 from runglass.tui.jobs import imported
+from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.page import TabPage
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
 from runglass.tui.sources.history import History
@@ -39,7 +39,7 @@ _NO_MATCHES: list[Line] = [
 ]
 
 
-class HistoryScreen(TabPage, RunPage):
+class HistoryScreen(FilteredPage, TabPage, RunPage):
     BINDINGS = [
         *RUN_KEYS,
         Binding("r", "retry_selected", "retry selected", tooltip="Retry the selected runs"),
@@ -58,10 +58,10 @@ class HistoryScreen(TabPage, RunPage):
 
     def __init__(self) -> None:
         super().__init__()
-        self.runs = RunList(opened=self._open, moved=self._describe)
+        self.rows = self.runs = RunList(opened=self._open, moved=self._describe)
         self.filter_bar = FilterBar(
             self._filter,
-            lambda: self.set_focus(self.runs),
+            self.to_list,
             self._count,
             {"env": "Environment", "status": "Status"},
         )
@@ -77,7 +77,7 @@ class HistoryScreen(TabPage, RunPage):
         if isinstance(self.runs.source, History):
             await self.reload()
         else:
-            self.set_focus(self.runs)
+            self.to_list()
             await self._filter(Filter())
             await self._learn_names()
 
@@ -92,10 +92,6 @@ class HistoryScreen(TabPage, RunPage):
 
     async def tick(self) -> None:
         await self.runs.tick()
-
-    def commands(self) -> Iterable[tuple[str, str]]:
-        if self.filter_bar.field.value:
-            yield "Clear filters", "clear_filters"
 
     def chosen_run(self) -> Run | None:
         return self.runs.current
@@ -113,9 +109,13 @@ class HistoryScreen(TabPage, RunPage):
             if run.name not in self._scores:
                 score = await self.app.store.read(runs.score, run.name)
                 self._scores[run.name] = score
-            pending = run.status is Status.PENDING
-            self._waiting = await waiting_for(self.app.store, run) if pending else ""
+            self._waiting = await self._awaited_by(run) if run.status is Status.PENDING else ""
         self._details.redraw()
+
+    async def _awaited_by(self, run: Run) -> str:
+        from runglass.actions.runner_state import waiting_for
+
+        return await waiting_for(self.app.store, run)
 
     def _count(self) -> str:
         source = self.runs.source
@@ -164,19 +164,6 @@ class HistoryScreen(TabPage, RunPage):
     async def action_retry_matching(self) -> None:
         bulk = await imported("runglass.tui.dialogs.bulk_retry")
         await bulk.ask_about_matching(self.app, self.runs.source.wanted, (), self.runs.unmark)
-
-    def action_filter(self) -> None:
-        self.set_focus(self.filter_bar.field)
-
-    async def action_complete(self, number: int) -> None:
-        await self.filter_bar.action_complete(number)
-
-    async def action_pick(self, key: str) -> None:
-        await self.filter_bar.pick(key)
-
-    async def action_clear_filters(self) -> None:
-        await self.filter_bar.put("")
-        self.set_focus(self.runs)
 
     async def action_escape(self) -> None:
         if self.runs.marked_count:

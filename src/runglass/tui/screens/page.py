@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.timer import Timer
 from textual.widget import Widget
@@ -43,6 +44,8 @@ class Page(Screen[None], inherit_bindings=False):
     """Terms and their meanings, shown after the keys."""
 
     app: "Explorer"
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
+    """Each widget redraws what focus changes in it."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -17,7 +17,8 @@ from runglass.model.problems import Problem
 from runglass.model.runs import Run
 from runglass.store import failures, history, runs
 from runglass.store.sql import Sql
-from runglass.tui.dialogs.triage import Consent, ResolveDialog
+from runglass.tui.dialogs.question import ask_consent
+from runglass.tui.dialogs.triage import ResolveDialog
 from runglass.tui.drawing.problems import problem_details, problem_rows
 from runglass.tui.drawing.spans import Line, Span, fit, hint, width_of
 from runglass.tui.jobs import Job
@@ -92,9 +93,12 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
     def __init__(self) -> None:
         super().__init__()
         self.rows = ProblemList(opened=self._open, moved=self._describe)
+        self.rows.empty = [[Span("Grouping the failures…", "muted")]]
         self.filter_bar = FilterBar(self._filter, self.to_list, self._count, {"env": "Environment"})
         self._details = Bar(self._draw_details)
         self._by_host = self._behind = self._has_more = False
+        self._grouping = True
+        """The list on show is not yet the one that was asked for."""
         self._loaded_at = 0.0
         self._seen: object = None
         self._latest: tuple[Run | None, str] = None, ""
@@ -126,6 +130,8 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         return self._latest[0]
 
     async def _filter(self, wanted: Filter) -> None:
+        self._grouping = True
+        self.redraw()
         self._loading.start(self.app, self._load(stay=False))
         await self._loading.wait()
 
@@ -134,6 +140,7 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         self._behind, self._seen = False, await store.read(history.fingerprint)
         found = await store.scan(problems, wanted, MAX_LISTED + 1, by_host=self._by_host)
         self._loaded_at, self._has_more = time.monotonic(), len(found) > MAX_LISTED
+        self._grouping = False
         rows.empty = _NO_MATCHES if wanted != Filter() else _NO_HOSTS if self._by_host else _NONE
         keys = [problem.filter for problem in found[:MAX_LISTED]]
         if stay and rows.current and rows.current.filter in keys:
@@ -153,6 +160,8 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         await self.app.open_history(terms)
 
     def _count(self) -> str:
+        if self._grouping:
+            return "grouping…"
         counted = words.count(self.rows.source.count, "host" if self._by_host else "problem")
         return f"first {counted}" if self._has_more else counted
 
@@ -199,7 +208,7 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
             self.notify("Each of its unresolved runs has been retried. Look at those retries.")
             return
 
-        async def agreed() -> None:
+        def agreed() -> None:
             self._group = group
             self._retrying.start(self.app, self._carry_out(group))
 
@@ -217,9 +226,8 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
             [Span(plan)],
             [Span(limits, "muted")],
         ]
-        await Consent(f"Retry {words.count(len(group.waiting), 'run')}", lines, agreed).open(
-            self.app
-        )
+        heading = f"Retry {words.count(len(group.waiting), 'run')}"
+        await ask_consent(self.app, heading, lines, "Retry", agreed)
 
     async def _carry_out(self, group: "GroupRetry") -> None:
         from runglass.actions import group_retry

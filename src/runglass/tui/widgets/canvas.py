@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.content import Content
 from textual.geometry import Region, Size
+from textual.reactive import Reactive
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -23,8 +24,24 @@ Row = tuple[Line, str]
 Frame = list[Row]
 
 
+def _end_of_change(old: Line, new: Line) -> int:
+    """Where two lines stop differing, without the scrollbar and the padding that both end in."""
+    if old and new and old[-1] == new[-1] and width_of(old) == width_of(new):
+        old, new = old[:-1], new[:-1]
+    return max(width_of(_unpadded(line)) for line in (old, new))
+
+
+def _unpadded(line: Line) -> Line:
+    end = len(line)
+    while end and not ((span := line[end - 1]).text.strip(" ") or span.look or span.pen):
+        end -= 1
+    return line[:end]
+
+
 class Canvas(Widget):
     app: "Explorer"
+    virtual_size = Reactive(Size(0, 0), repaint=False)
+    """Textual never scrolls it, so a new size needs no second layout."""
 
     def __init__(self, *, ground: str = "on-background", id: str | None = None) -> None:
         super().__init__(id=id)
@@ -50,7 +67,7 @@ class Canvas(Widget):
         if old and new and old[1] == new[1]:
             same = takewhile(lambda pair: pair[0] == pair[1], zip(old[0], new[0], strict=False))
             start = min(end - 1, width_of(span for span, _ in same))
-            end = max(start + 1, width_of(old[0]), width_of(new[0]))
+            end = max(start + 1, _end_of_change(old[0], new[0]))
         return Region(start, y, end - start, 1)
 
     async def resized(self) -> None:
@@ -66,9 +83,23 @@ class Canvas(Widget):
 
     async def on_resize(self) -> None:
         if self.size.width and self.size != self.room:
-            self.room = self.size
+            before, self.room = self.room, self.size
             await self.app.guarded(self.resized())
-            self.refresh()
+            if before.width != self.room.width:
+                self.refresh()
+
+    def on_focus(self, event: events.Focus) -> None:
+        self._focus_changed(event, events.DescendantFocus(self))
+
+    def on_blur(self, event: events.Blur) -> None:
+        self._focus_changed(event, events.DescendantBlur(self))
+
+    def _focus_changed(self, event: events.Event, news: events.Event) -> None:
+        """No style depends on focus, and Textual's own handlers would send every line again."""
+        event.prevent_default()
+        self.set_reactive(Widget.has_focus, isinstance(event, events.Focus))
+        self.redraw()
+        self.post_message(news)
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         span = self.span_under(event)

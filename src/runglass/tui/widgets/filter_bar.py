@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
+from textual.geometry import Size
+from textual.reactive import Reactive
 from textual.widgets import Input
 
 from runglass.model import filters
@@ -33,6 +35,8 @@ class FilterBar(Vertical):
     ]
 
     app: "Explorer"
+    virtual_size = Reactive(Size(0, 0), repaint=False)
+    """It never scrolls, so making room for the advice needs no second layout."""
 
     def __init__(
         self,

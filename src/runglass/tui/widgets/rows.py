@@ -271,15 +271,6 @@ class Rows(Canvas, Generic[T], can_focus=True):
         index = min(int(share * self.source.count), self.source.count - 1)
         await self.go(index, _LAST_ROW if share == 1 else 0)
 
-    def on_focus(self) -> None:
-        self.redraw()
-
-    def on_blur(self) -> None:
-        self.redraw()
-
-    def watch_has_focus(self, _has_focus: bool) -> None:
-        """No style depends on focus, and Textual would send the whole list again."""
-
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         self.app.perform("pan(1)" if event.shift else f"wheel({_WHEEL_ROWS})", self)
 

@@ -115,7 +115,7 @@ class SummaryPane(Pane):
 
     async def action_explain(self) -> None:
         from runglass.actions import explaining
-        from runglass.tui.dialogs.triage import Consent
+        from runglass.tui.dialogs.question import ask_consent
 
         question = await explaining.question_about(self.app.store, self.open_run.run)
 
@@ -130,7 +130,7 @@ class SummaryPane(Pane):
             else:
                 self.app.notify(f"The model's answer is in the summary of run {question.run.id}.")
 
-        async def agreed() -> None:
+        def agreed() -> None:
             # It is paid for, so it goes on even if this screen is closed.
             self._asking = question.endpoint.model
             self.app.spawn(ask())
@@ -140,7 +140,7 @@ class SummaryPane(Pane):
             [Span(f"{sent} with secrets masked, to {words.host(question.endpoint.url)}.")],
             [Span("It may cost money. The answer is kept, in place of any earlier one.", "muted")],
         ]
-        await Consent(f"Ask {question.endpoint.model}", lines, agreed).open(self.app)
+        await ask_consent(self.app, f"Ask {question.endpoint.model}", lines, "Send", agreed)
 
     def status(self) -> tuple[Line, Line]:
         return [], [Span(f"asking {self._asking}…", "running")] if self._asking else []
