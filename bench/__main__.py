@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from bench import corpus, recording, viewing
+from bench import corpus, features, recording, viewing
 from bench.rows import Bench
 
 MEASUREMENTS = {
@@ -17,9 +17,13 @@ MEASUREMENTS = {
         viewing.many_calls,
         viewing.large_payload,
         viewing.search,
+        viewing.views,
         recording.orchestrators,
         recording.overhead,
-        recording.other_commands,
+        features.commands,
+        features.mcp,
+        features.growth,
+        features.upkeep,
         viewing.keys_under_load,
     )
 }

@@ -1,10 +1,12 @@
 """The explorer, beside lnav, toolong and mitmproxy."""
 
+import re
 import shutil
 import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 
 from bench.corpus import BESIDE_RARE_WORD, LAST_WORD, RARE_ORDER, RARE_WORD
 from bench.rows import Row, installed, median, seconds
@@ -25,6 +27,18 @@ for tick in range(3000):
     sys.stdout.write("".join(f"flood line {tick} {n} of a busy job\\n" for n in range(500)))
     time.sleep(max(0, began + tick / 100 - time.monotonic()))
 """
+_MOVE = re.compile(rb"\x1b\[\d+;\d+H")
+# The keys that lead there, the key that is timed, and words that only the finished screen shows.
+VIEWS = {
+    "Problems": ("", "2", "POST /invoices"),
+    "Operations, with none recorded": ("", "3", "No operations yet"),
+    "Notifications, with none recorded": ("", "4", "No notifications yet"),
+    "Pipelines, with none defined": ("", "5", "No pipelines yet"),
+    "the Dashboard": ("", "6", "% success"),
+    "a failed run": ("e", ENTER, "line 9 of 9"),
+    "its Summary": ("e" + ENTER, "4", "Cause"),
+    "its comparison with the last good run": ("e", "d", "Likeliest to matter"),
+}
 
 
 def _lnav(bench, path):
@@ -71,9 +85,12 @@ def first_rows(bench):
         with Terminal(*command) as terminal:
             return terminal.until("production"), terminal.peak_mib()
 
-    large, memory = median(lambda: launch(*bench.runglass()), 7)
-    small = median(lambda: launch(*bench.runglass(home="small")), 7)[0]
-    bare = median(lambda: launch(sys.executable, "-c", BARE_APP), 7)[0]
+    def in_turn():
+        # A busy moment on the machine then falls on all three alike.
+        small, bare = launch(*bench.runglass(home="small")), launch(sys.executable, "-c", BARE_APP)
+        return *launch(*bench.runglass()), small[0], bare[0]
+
+    large, memory, small, bare = median(in_turn, 9)
     work = f"Launch to the first rows of {bench.runs:,} runs"
     yield Row(work, large, "s", "a bare Textual app", bare, 1 / 1.6)
     yield Row(work, large, "s", "100 runs", small, 1 / 1.1)
@@ -85,6 +102,19 @@ def first_rows(bench):
         sent = terminal.settle(10, at_most=10)[0]
         yield Row("Sent in 10 idle seconds", sent, "B", goal=0)
         yield Row("CPU while idle", (terminal.cpu_seconds() - before) * 10, "%", goal=0.5)
+
+
+def views(bench):
+    def opened(before, key, ready):
+        with Terminal(*bench.runglass()) as terminal:
+            terminal.until("production")
+            terminal.settle()
+            terminal.send(before).settle()
+            return terminal.send(key).until(ready, patience=30)
+
+    for name, way in VIEWS.items():
+        work = f"Open {name}, for the first time, at {bench.runs:,} runs"
+        yield Row(work, median(partial(opened, *way)), "s", goal=0.033)
 
 
 def live_line(bench):
@@ -117,9 +147,21 @@ def live_line(bench):
         yield Row("A job's new line, to the screen", ours, "s", peer, theirs, goal)
 
 
+class _BesideFlood(Terminal):
+    def still(self):
+        """Seconds until the last frame. The job's own clock ticks in its row, whatever the key."""
+        last = None
+        while frame := self._read(0.1 if last else 5):
+            if not (b"flood" in frame and len(_MOVE.findall(frame)) <= 2):
+                last = time.perf_counter()
+        if last is None:
+            raise TimeoutError("A key drew nothing")
+        return last - self._since
+
+
 def keys_under_load(bench):
     command = bench.runglass("exec", "--name", "flood", "--", sys.executable, "-c", FLOOD)
-    with Terminal(*bench.runglass()) as terminal, subprocess.Popen(command, stdout=-3) as job:
+    with _BesideFlood(*bench.runglass()) as terminal, subprocess.Popen(command, stdout=-3) as job:
         terminal.until("flood")
         terminal.settle(0.2, at_most=1)
         presses = [
@@ -131,7 +173,7 @@ def keys_under_load(bench):
             ENTER,
             ESCAPE,
         ]
-        delays = sorted(terminal.send(key).settle(0.1, at_most=1)[1] for key in presses)
+        delays = sorted(terminal.send(key).still() for key in presses)
         job.terminate()
     work = "A key in the history until the screen is still, while a job logs 50,000 lines/s (p95)"
     yield Row(work, delays[int(len(delays) * 0.95)], "s", goal=0.033)
