@@ -11,7 +11,6 @@ import time
 from contextlib import contextmanager
 from itertools import count
 
-from bench.corpus import RARE_ORDER
 from bench.rows import Row, installed, median, seconds
 from bench.terminal import memory_mib
 from runglass.actions.starting import queue_run
@@ -203,16 +202,3 @@ def overhead(bench):
     calls = [sys.executable, "-c", CALLS]
     added = median(lambda: _printed([*wrap, *calls])) - median(lambda: _printed(calls))
     yield Row("Added to each HTTP call", added, "s", goal=0.001)
-
-
-def other_commands(bench):
-    for arguments in (
-        ("ls", "order", "status:failed", "env:staging"),
-        ("show", "last-failed"),
-        ("diff", "last-failed"),
-        ("problems",),
-        ("stats",),
-        ("search", RARE_ORDER),
-    ):
-        took = median(lambda: seconds(bench.runglass(*arguments)))  # noqa: B023
-        yield Row(f"`{' '.join(arguments)}`", took, "s")

@@ -147,3 +147,13 @@ def test_a_compressed_request_that_holds_a_secret_is_masked_whole(home):
 )
 def test_tokens_come_from_usage(body, tokens):
     assert tokens_in(body) == tokens
+
+
+async def test_one_secret_among_many_small_records_is_masked_wherever_it_stands(store, home):
+    def fill(recording):
+        for n in range(400):
+            record = {"password": f"hunter-{n}"} if n % 131 == 0 else {"n": n}
+            recording.payload(Payload(json.dumps(record).encode()))
+
+    await add_run(store, fill=fill)
+    assert b"hunter" not in everything_stored(home)

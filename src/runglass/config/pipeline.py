@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -235,6 +236,7 @@ class Definition:
         return self.folder / "schemas" / self.pipeline.name / f"{name}.json"
 
 
+@lru_cache(maxsize=64)
 def parse_definition(source: str, path: Path, shown_as: str | None = None) -> Definition:
     document = read_yaml(source, shown_as or path.name)
     if not isinstance(document.data, dict):

@@ -1,6 +1,5 @@
 """Storing a definition as a revision, and trusting one enough to run it."""
 
-from functools import lru_cache
 from pathlib import Path
 
 from runglass.config import keys
@@ -36,7 +35,7 @@ def trusted_definition(home: Home, stored: SealedRevision) -> Definition:
             f"Revision {revision.number} of {revision.pipeline} was stored by another user",
             f"It can run here only from a file in {home.pipelines}.",
         )
-    return _parsed(source.decode(), path)
+    return parse_definition(source.decode(), path)
 
 
 def _signed(path: str, source: bytes) -> bytes:
@@ -48,6 +47,3 @@ def _is_installed(home: Home, path: Path, source: bytes) -> bool:
         return path in home.pipeline_files() and read_text(path).encode() == source
     except InputError:
         return False
-
-
-_parsed = lru_cache(maxsize=64)(parse_definition)

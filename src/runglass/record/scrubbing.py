@@ -31,6 +31,7 @@ from runglass.record.usage import tokens_in
 MAX_SENTENCE = 1000
 MAX_NAME = 200
 
+_SCREENED_TOGETHER = 64
 _TEXT_FIELDS: dict[type, dict[str, int]] = {
     RunQueued: {"name": MAX_NAME, "group": MAX_NAME, "environment": MAX_NAME},
     Step: {"name": MAX_NAME, "type": MAX_NAME, "error": MAX_SENTENCE},
@@ -54,14 +55,18 @@ class Scrubber:
         """Events of one kind keep their order. Calls go first, since they teach the masker."""
         lines = [event for event in events if type(event) is LogLine]
         others = [event for event in events if type(event) is not LogLine]
+        others.sort(key=lambda event: type(event) is not Transaction)
         scrubbed: list[Event] = []
-        for event in sorted(others, key=lambda event: type(event) is not Transaction):
+        clean: set[int] = set()
+        for place, event in enumerate(others):
             if isinstance(event, Transaction):
                 scrubbed.append(self._transaction(event))
                 if event.response and (tokens := tokens_in(event.response.body.data)) is not None:
                     scrubbed.append(TokensUsed(tokens))
             elif isinstance(event, Payload):
-                scrubbed.append(self._payload(event))
+                if place % _SCREENED_TOGETHER == 0:
+                    clean = self._clean_records(others[place : place + _SCREENED_TOGETHER])
+                scrubbed.append(self._payload(event, is_clean=event.n in clean))
             elif isinstance(event, CursorSaved):
                 scrubbed.append(CursorSaved(self._position(event.cursor)))
             else:
@@ -116,11 +121,20 @@ class Scrubber:
             for row, found in by_row.items()
         }
 
-    def _payload(self, payload: Payload) -> Payload:
+    def _clean_records(self, events: list[Event]) -> set[int]:
+        """One search for many small records is several times quicker than one for each."""
+        records = {
+            event.n: event.data
+            for event in events
+            if type(event) is Payload and len(event.data) < 2048 and event.data.endswith(b"}")
+        }
+        return set() if self._masker.find(b"\n".join(records.values())) else set(records)
+
+    def _payload(self, payload: Payload, is_clean: bool) -> Payload:
         payload.label = self._sentence(payload.label, MAX_NAME) or ""
         if " " in payload.origin:  # Only then does it hold a cursor.
             payload.origin = self._position(payload.origin)
-        if payload.masks:
+        if payload.masks or is_clean:
             return payload
         redaction = Redaction()
         body = self._body(redaction, "body", Body(payload.data, payload.state))

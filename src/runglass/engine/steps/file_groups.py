@@ -114,5 +114,6 @@ class FileGroups:
         hasher, position = hashlib.blake2b(digest_size=16), ""
         for member in self.members(path):
             hasher.update(member.origin.encode())
-            position = Item(None, f"{position}\n{member.origin}").position
+            if member.position:
+                position = Item(None, f"{position}\n{member.origin}").position
         return hasher.hexdigest() + position
