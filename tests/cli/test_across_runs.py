@@ -81,3 +81,26 @@ def test_mcp_without_its_extra_says_how_to_install_it():
     done = subprocess.run([sys.executable, "-c", code, "mcp"], capture_output=True, text=True)
     assert done.returncode == 2
     assert "pip install 'runglass[mcp]'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("ls", "status:", "failed"),
+        ("ops", 'item:""'),
+        ("retry", "--filter", "problem:"),
+        ("resolve", "--filter", "job env:"),
+    ],
+)
+def test_a_filter_without_a_value_is_refused(store, arguments):
+    assert "has no value" in runglass(*arguments, expect=2).stderr
+
+
+def test_an_empty_filter_retries_nothing(store):
+    assert "Name a run" in runglass("retry", "--filter", " ", expect=2).stderr
+
+
+def test_a_key_without_a_value_is_part_of_the_text_searched_for(home):
+    runglass("exec", "--", "echo", "bad status: 500")
+    assert "log" in [hit["where"] for hit in runglass_json("search", "bad", "status:", "500")]
+    assert "runs that match id=5" in runglass("search", "bad", "id=5").stderr

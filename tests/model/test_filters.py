@@ -40,6 +40,7 @@ def test_days_and_moments():
         ("id:١", "not a run id"),
         ("since:2027-02-30", "not a time"),
         ("until:9999-12-31", "not a time"),
+        ("since:3M", "minutes or months"),
         ("since:1d,2d", "one time"),
         ("a " * 101, "at most 100"),
     ],

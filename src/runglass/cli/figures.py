@@ -48,7 +48,7 @@ async def ops_command(
 
     if as_csv and as_json:
         raise InputError("Choose either --csv or --json")
-    wanted, shown = filters.parse(" ".join(terms), choices=filters.OPERATION_CHOICES), 0
+    wanted, shown = filters.parse_finished(" ".join(terms), choices=filters.OPERATION_CHOICES), 0
     if as_csv:
         source = click.get_current_context().get_parameter_source("limit")
         limit = 0 if source is ParameterSource.DEFAULT else limit
@@ -98,7 +98,7 @@ async def stats_command(store: "Store", terms: Sequence[str], as_json: bool) -> 
     from runglass.config import looks
     from runglass.insight import stats
 
-    wanted, last = filters.parse(" ".join(terms)), looks.last(store.home)
+    wanted, last = filters.parse_finished(" ".join(terms)), looks.last(store.home)
     look = await store.read(stats.look)
     with output.Progress("Counting") as progress:
         found = await store.scan(stats.statistics, wanted, progress.show)

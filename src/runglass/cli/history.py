@@ -72,7 +72,7 @@ async def show_command(store: "Store", reference: str, as_json: bool) -> None:
 
 
 def filter_from(terms: Sequence[str]) -> filters.Filter:
-    return filters.parse(" ".join(terms))
+    return filters.parse_finished(" ".join(terms))
 
 
 async def matching_runs(

@@ -53,7 +53,7 @@ async def _list(store: "Store", terms: Sequence[str], as_json: bool, limit: int)
     from runglass.model import filters
     from runglass.store import notifications
 
-    wanted = NotificationFilter(filters.parse(" ".join(terms), choices=FILTER_CHOICES))
+    wanted = NotificationFilter(filters.parse_finished(" ".join(terms), choices=FILTER_CHOICES))
     limits = _limits(store)
     left, before = limit or 2**62, 2**62
     while left and (

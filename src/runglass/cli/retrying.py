@@ -122,10 +122,10 @@ async def writes_command(
 async def _chosen(store: "Store", references: Sequence[str], terms: str | None) -> list[Run]:
     from runglass.store import runs
 
-    if not references and terms is None:
+    if not references and not (terms or "").strip():
         raise InputError("Name a run, or give --filter", "For example: runglass retry last-failed")
     chosen = [await store.read(runs.resolve, reference) for reference in references]
-    if terms is not None:
+    if terms and terms.strip():
         async for page in matching_runs(
             store, filter_from([terms, f"status:{','.join(RETRYABLE)}"])
         ):

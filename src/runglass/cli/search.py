@@ -56,7 +56,8 @@ async def search_command(
     terms = [argument for argument in arguments[1:] if filters.is_term(argument)]
     text = " ".join([arguments[0], *(word for word in arguments[1:] if word not in terms)])
     needle = Needle(text, Mode.REGEX if regex else Mode.PARTS if parts else Mode.WORDS)
-    wanted = filters.parse(" ".join([*terms, more_terms]))
+    narrowing = " ".join([*terms, more_terms]).strip()
+    wanted = filters.parse_finished(narrowing)
     await indexer.start_if_due(store)
     with output.Progress("Searching") as shown:
         found = await store.scan(search, needle, wanted, limit, lambda so: shown.show(so.progress))
@@ -66,7 +67,8 @@ async def search_command(
         output.table(("TIME", "RUN", "NAME", "STEP", "WHERE", "MATCH"), [*map(_row, found.hits)])
     else:
         advice = " --parts also looks inside words." * (needle.mode is Mode.WORDS)
-        output.say_line(f"Nothing holds “{text}”.{advice}")
+        among = f" among the runs that match {narrowing}" if narrowing else ""
+        output.say_line(f"Nothing holds “{text}”{among}.{advice}")
     if found.more:
         output.say(
             f"The newest {words.count(limit, 'match', 'matches')}; --limit 0 lists them all."

@@ -49,7 +49,7 @@ StepName = Annotated[str | None, Field(description="Only this step's")]
 
 def list_runs(sql: Sql, filter: Terms = "", limit: Limit = 20, cursor: Cursor = None) -> Document:
     """List runs of any kind, newest first."""
-    wanted, after = filters.parse(filter), numbers(cursor, 2)
+    wanted, after = filters.parse_finished(filter), numbers(cursor, 2)
     found = history.page(sql, wanted, limit + 1, older_than=(after[0], after[1]) if after else None)
     score = cache(partial(runs.score, sql))
     listed = [documents.of_run(run, score(run.name)) for run in found]
@@ -194,7 +194,7 @@ def search(
     """Find an order number, address or error text in every run, step, log line, payload, call and
     operation, newest first. Whole words are quick; `parts` and `regex` read everything, so give
     them a filter. With `incomplete`, older runs hold more matches than can be listed."""
-    found = find(sql, Needle(text, Mode(mode)), filters.parse(filter), MAX_HITS)
+    found = find(sql, Needle(text, Mode(mode)), filters.parse_finished(filter), MAX_HITS)
     # By a hit's own place, so that new matches between two pages repeat nothing.
     after = tuple(numbers(cursor, 4))
     hits = [hit for hit in reversed(found.hits) if not after or hit.position < after][: limit + 1]
@@ -207,7 +207,9 @@ def list_problems(
 ) -> Document:
     """Failures grouped by cause, or by remote host; unresolved ones first."""
     start = start_of(cursor)
-    found = problems(sql, filters.parse(filter), start + limit + 1, by_host=by_host)[start:]
+    found = problems(sql, filters.parse_finished(filter), start + limit + 1, by_host=by_host)[
+        start:
+    ]
     listed = [*map(documents.of_problem, found)]
     return page("problems", listed, limit, lambda last: [start + last + 1])
 
@@ -217,7 +219,10 @@ def list_operations(
 ) -> Document:
     """What became of each item, across runs. The filter also takes `step:`, `type:`, `item:` and
     `error:`, and its `status:` is processed, failed, needs_review or waiting."""
-    wanted, at = filters.parse(filter, choices=filters.OPERATION_CHOICES), numbers(cursor, 3)
+    wanted, at = (
+        filters.parse_finished(filter, choices=filters.OPERATION_CHOICES),
+        numbers(cursor, 3),
+    )
     found = all_operations.page(sql, wanted, limit + 1, (at[0], at[1], at[2]) if at else None)
     listed = [*map(documents.of_operation, found)]
     return page("operations", listed, limit, lambda last: found[last].position)
@@ -226,7 +231,7 @@ def list_operations(
 def get_stats(sql: Sql, filter: Terms = "") -> Document:
     """Outcomes by day, success rate, durations and score by pipeline, and the top problems. For
     the last 30 days, unless the filter gives a period."""
-    found = documents.of_stats(stats.statistics(sql, filters.parse(filter)), None)
+    found = documents.of_stats(stats.statistics(sql, filters.parse_finished(filter)), None)
     # If some days must be left out, let it be the oldest.
     return bounded(found | {"days": found["days"][::-1]})
 

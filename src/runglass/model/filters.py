@@ -97,8 +97,7 @@ def parse(
         key, negated = _canonical_key(keyed[1]), keyed[2] == "!="
         if key not in choices:
             raise InputError(f"There is no filter {keyed[1]!r}", suggest(key, choices))
-        values = [_unquote(part.strip()) for part in _VALUE.findall(keyed[3])]
-        if not (values := [value for value in values if value]):
+        if not (values := _values(keyed[3])):
             continue
         if key not in ("since", "until"):
             terms.append(Term(key, tuple(_checked(key, v, choices[key]) for v in values), negated))
@@ -113,10 +112,19 @@ def parse(
     )
 
 
+def parse_finished(text: str, choices: Mapping[str, Sequence[str]] = CHOICES) -> Filter:
+    """Read a filter that is no longer being typed. An empty `env:$UNSET` must not match all."""
+    wanted = parse(text, choices=choices)
+    for token in _TOKEN.findall(text):
+        if (keyed := _KEYED.fullmatch(token)) and not _values(keyed[3]):
+            raise InputError(f"The filter {keyed[1]} has no value", "Put no space before it.")
+    return wanted
+
+
 def is_term(text: str) -> bool:
-    """Whether it begins with a key, as `since:2d` does."""
+    """Whether it is a key and a value, as `since:2d` is."""
     keyed = _KEYED.fullmatch(text)
-    return keyed is not None and _canonical_key(keyed[1]) in CHOICES
+    return keyed is not None and _canonical_key(keyed[1]) in CHOICES and bool(_values(keyed[3]))
 
 
 def with_values(text: str, key: str, values: Iterable[str]) -> str:
@@ -134,6 +142,10 @@ def with_values(text: str, key: str, values: Iterable[str]) -> str:
 
 def quote(value: str) -> str:
     return '"' + value.replace('"', '""') + '"' if re.search(r'[\s,:="]', value) else value
+
+
+def _values(text: str) -> list[str]:
+    return [value for part in _VALUE.findall(text) if (value := _unquote(part.strip()))]
 
 
 def _unquote(text: str) -> str:
@@ -189,6 +201,8 @@ def is_run_id(text: str) -> bool:
 def _period(text: str, now: int) -> tuple[int, int]:
     """The start and end of what `text` names: a whole local day, or one moment."""
     spelled = text.lower()
+    if re.fullmatch(r"\d+M", text):
+        raise InputError(f"{text!r} could be minutes or months", "Write it like 5m or 90d.")
     if spelled in ("today", "yesterday"):
         return times.day_bounds(times.local_day(now) - timedelta(days=spelled == "yesterday"))
     try:
