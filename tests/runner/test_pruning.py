@@ -80,8 +80,20 @@ async def test_a_pipeline_s_age_wins_over_its_kind_s_and_that_over_the_default(s
     assert await left(store) == [3, 8, 9, 10, 11, 12]
 
 
-@pytest.mark.parametrize("text", ["sync = 30", "sync = '30'", "synk = '30d'", "size = 'big'"])
-def test_a_doubtful_age_is_refused(home, text):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sync = 30",
+        "sync = '30'",
+        "synk = '30d'",
+        "size = 'big'",
+        "sync = '3M'",
+        "bodies = '6m'",
+        "size = 20",
+        "size = '20'",
+    ],
+)
+def test_a_doubtful_age_or_budget_is_refused(home, text):
     home.settings.write_text(f"[retention]\n{text}")
     with pytest.raises(InputError, match=r"config\.toml:2"):
         load_settings(home)

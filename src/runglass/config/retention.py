@@ -1,11 +1,13 @@
 """How long the store keeps things. What has no age here is kept for good."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from runglass.config.validation import Section, Size, checked
 from runglass.model import times
+from runglass.model.errors import InputError
 from runglass.model.status import Kind
 
 FOREVER = 2**62
@@ -14,7 +16,16 @@ FOREVER = 2**62
 def _age(value: Any) -> int:
     # Unlike other durations, it needs a unit: 30 meant as days must not delete after 30 seconds.
     text = str(value).strip().lower()
+    if re.fullmatch(r"[\d.]+\s*m", text):
+        raise InputError(f"{value!r} could be minutes or months", "Write it like 90d or 30min.")
     return FOREVER if text == "forever" else times.parse_duration(text)
+
+
+def _budget(value: Any) -> Any:
+    # 20 meant as gigabytes must not empty the store.
+    if re.fullmatch(r"[\d.]+", str(value).strip()):
+        raise InputError(f"{value!r} has no unit", "Write it like 500MB or 20GB.")
+    return value
 
 
 Age = Annotated[int, BeforeValidator(checked(_age)), Field(gt=0)]
@@ -35,7 +46,7 @@ class Retention(Section):
     bodies: Age | None = None
     operations: Age | None = None
     notifications: Age = Field(default=90 * times.DAY)
-    size: Size | None = None
+    size: Annotated[Size, BeforeValidator(checked(_budget))] | None = None
 
     def age_of(self, name: str, kind: Kind) -> int | None:
         """None if only the size budget removes such runs; FOREVER if not even that does."""
