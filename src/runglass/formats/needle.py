@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from runglass.formats import searchable
 from runglass.model.errors import InputError
@@ -18,6 +19,8 @@ _BEFORE, _MATCHED, _AFTER = 60, 200, 140
 _LETTER = "[0-9a-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f]"
 _EDGE_TESTS = re.compile(r"\\[AZzG]|\([?*]|[*+?}]\+")
 """What may match a text alone, and not the same text among others."""
+_PIECE_END = re.compile(r'\s+|(?<=":)|(?<=[,{\[])(?=["{\[])|(?<=["}\]])(?=[}\]])')
+"""A space, or where indented JSON has one."""
 
 Span = tuple[int, int]
 _Finder = Callable[[str, int, int], Span | None]
@@ -39,9 +42,10 @@ class Needle:
         whole = searchable.words(" ".join(folded.split())) if mode is Mode.WORDS else ()
         self.words = sorted(whole)
         """What the index holds for any text that matches. With none, the index is of no use."""
-        self._longest = "" if mode is Mode.REGEX else max(folded.split(), key=len)
+        pieces = [piece for piece in _PIECE_END.split(folded) if piece]
+        self._longest = "" if mode is Mode.REGEX else max(pieces, key=len)
         self._minds_edges = mode is Mode.REGEX and bool(_EDGE_TESTS.search(text))
-        self._find = _expression(text) if mode is Mode.REGEX else _phrase(folded.split(), mode)
+        self._find = _expression(text) if mode is Mode.REGEX else _phrase(pieces, mode)
 
     def may_be_in(self, text: str) -> bool:
         """A quick test of many texts at once, joined by line ends."""
@@ -87,8 +91,12 @@ def _phrase(pieces: list[str], mode: Mode) -> _Finder:
             escaped[0] += f"(?<!{joins}.{{{len(pieces[0])}}})"
         if joins := _continuation(pieces[-1][::-1]):
             escaped[-1] += f"(?!{joins})"
-    # A form spells a space as a plus.
-    pattern = re.compile(r"(?:\s+|\+)".join(escaped), re.DOTALL)
+    # A form spells a space as a plus. JSON may have been recorded with spaces or without.
+    gaps = [
+        r"(?:\s+|\+)" + "?" * (before.endswith(('":', ",", "{", "[")) or after[0] in "}]")
+        for before, after in pairwise(pieces)
+    ]
+    pattern = re.compile("".join(map(str.__add__, ["", *gaps], escaped)), re.DOTALL)
 
     def find(text: str, start: int, end: int) -> Span | None:
         found = pattern.search(text, start, end)
