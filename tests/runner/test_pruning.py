@@ -311,6 +311,16 @@ async def test_operations_may_outlast_the_rest_of_their_run(engine, api):
     assert (await prune_later(store, 181, **settings)).runs == [1]
 
 
+@pytest.mark.parametrize("settings", [{"bodies": "1d"}, {"default": "1d", "operations": "9d"}])
+async def test_what_has_expired_is_not_taken_for_a_change(engine, api, settings):
+    await engine.run(PUSH)
+    await prune_later(engine.store, 2, **settings)
+    api.routes["/in"] = Reply({}, 422)
+    run = await engine.run()
+    for shown in (runglass(command, run.id).stdout for command in ("diff", "show")):
+        assert "of run 1 have expired, and were not compared" in shown and " new" not in shown
+
+
 async def test_the_size_budget_takes_runs_that_stay_for_their_operations(engine, api):
     await engine.run(PUSH)
     plan = await prune_later(engine.store, 31, default="30d", operations="180d", size="1KB")

@@ -57,6 +57,8 @@ async def logs_command(
         names = dict.fromkeys(known.name for known in await store.read(runs.steps, run))
         if step not in names:
             raise InputError(f"Run {run.id} has no step {step!r}", suggest(step, names))
+    if run.details.get("record_expired"):
+        output.say_line(f"The log of run {run.id} has expired, as [retention] asks.")
     printer = LogPrinter(store, step, grep, Level[level.upper()], as_json, limit)
     await (printer.follow(run.id) if follow else printer.catch_up(run))
 

@@ -61,6 +61,14 @@ def compare(
     return found
 
 
+def not_compared(run: Run) -> str | None:
+    if run.details.get("record_expired"):
+        return f"The log, calls and payloads of run {run.id} have expired, and were not compared."
+    if run.details.get("contents_expired"):
+        return f"The bodies and payloads of run {run.id} have expired, and were not compared."
+    return None
+
+
 class _Comparing:
     def __init__(self, sql: Sql, found: Comparison, other: Run, depth: int, error: str) -> None:
         self._sql, self._found, self._error = sql, found, error
@@ -75,7 +83,13 @@ class _Comparing:
         failed = next((s for _, s in pairs if s and s.number == run.failed_step), None)
         found.steps = pairs[:_MAX_STEPS]
         add_definition_changes(self._sql, found, self._other, failed.name if failed else None)
-        changes = [*self._setting(), *self._calls(), *self._steps(), *self._log()]
+        both = (self._other, run)
+        # Against a run that has lost its calls and its log, all of the other's would look new.
+        if any(side.details.get("record_expired") for side in both):
+            changes = [*self._setting(), *self._steps()]
+        else:
+            changes = [*self._setting(), *self._calls(), *self._steps(), *self._log()]
+        found.notes += filter(None, map(not_compared, both))
         counts: Counter[Area] = Counter()
         for change in sorted(changes, key=lambda change: -change.weight):
             counts[change.area] += 1

@@ -4,7 +4,7 @@ from runglass.formats import calls, words
 from runglass.insight import results
 from runglass.insight.advice import advice_for
 from runglass.insight.aftermath import what_expired, who_was_told
-from runglass.insight.comparison import compare
+from runglass.insight.comparison import compare, not_compared
 from runglass.insight.failure import Failure, failure_of
 from runglass.insight.retry_reasons import retry_reasons
 from runglass.insight.safety import add_writes
@@ -97,10 +97,11 @@ def _changes(sql: Sql, failure: Failure) -> list[str]:
         return []
     other = found.other.id
     likely = [change for change in found.changes if change.weight >= LIKELY_WEIGHT]
-    return [
+    changes: list[str] = [
         Claim(change.text, comparison=None if n else other, call=change.call, line=change.line)
         for n, change in enumerate(likely[:_MAX_CHANGES])
     ] or [Claim("Nothing stands out since the last good run.", comparison=other)]
+    return [*changes, *filter(None, [not_compared(found.other)])]
 
 
 def _problem(sql: Sql, run: Run) -> list[str]:
