@@ -299,3 +299,9 @@ async def test_a_retry_of_a_sync_is_not_safe_while_a_later_run_has_a_write_in_do
     summary = await full_summary(engine.store, first)
     assert (summary.safety, summary.writes_unknown) == (Safety.CHECK, 1)
     assert dict(links_of(summary.writes[1])) == {"run": later.id}
+
+
+async def test_a_cause_links_to_the_last_words_that_it_quotes(store):
+    runglass("exec", "--", "sh", "-c", "echo 'no such shelf' >&2; exit 1", expect=1)
+    summary = await full_summary(store, await store.read(runs.get, 1))
+    assert (summary.cause, summary.line) == ("Exited with code 1: no such shelf", 0)

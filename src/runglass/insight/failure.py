@@ -49,6 +49,10 @@ def failure_of(sql: Sql, run: Run) -> Failure:
     start = max(0, (run.log_lines if line is None else line) - _LINES_BEFORE)
     lines = logs.read(sql, run.id, start, _LINES_BEFORE + _LINES_AFTER)
     nearby = {index: strip_colour(it.message[:500]) for index, it in enumerate(lines, start)}
+    if line is None and run.error:
+        # A command's error quotes its last words, whatever their level.
+        quoted = (at for at in reversed(nearby) if run.error.endswith(f": {nearby[at].strip()}"))
+        line = next(quoted, None)
     return Failure(run, call, calls.remote_words(call) if call else None, line, nearby)
 
 
