@@ -15,7 +15,9 @@ def environment(home: Home) -> str:
         if home.settings.exists():
             return _from_settings(home)
     except (RunglassError, OSError) as error:
-        losses.say(f"The settings were ignored. {error}")
+        losses.say(
+            f"The settings were ignored, and notifications wait until they are mended. {error}"
+        )
     return DEFAULT_ENVIRONMENT
 
 
