@@ -307,6 +307,7 @@ async def test_operations_may_outlast_the_rest_of_their_run(engine, api):
     assert b"okapi" not in everything_stored(store.home)
     assert await store.write(search_index.check) == []
     assert "Its log, calls and payloads expired" in runglass("show", run.id).stdout
+    assert "have expired" in runglass("curl", run.id, expect=2).stderr
     assert (await engine.plan(run)).starts_at == "read"
     assert (await prune_later(store, 181, **settings)).runs == [1]
 

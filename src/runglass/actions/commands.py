@@ -12,6 +12,8 @@ async def curl_for(
     store: Store, run: Run, n: int | None = None, *, with_secrets: bool = False
 ) -> Command:
     """For call `n`, else the one that failed, else the last."""
+    if run.details.get("record_expired"):
+        raise NotFoundError(f"The calls of run {run.id} have expired")
     if n is None:
         failed = run.failed_call or await store.read(transactions.next_failed, run.id)
         n = failed or await store.read(transactions.count, run.id)

@@ -161,6 +161,8 @@ class LogsPane(Pane):
             rows.empty = [[Span("Filtering…", "muted")]]
         elif run.log_lines:
             rows.empty = [[Span("No line matches. Esc clears the filter.", "muted")]]
+        elif run.details.get("record_expired"):
+            rows.empty = [[Span("Its log has expired.", "muted")]]
         else:
             rows.empty = [[Span("No lines yet." if run.active else "It logged nothing.", "muted")]]
         if self._wanted_line is not None:

@@ -62,7 +62,7 @@ class TransactionsPane(Browser):
         who = "This run" if not step else self.open_run.step_name(step)
         who = "Outside its steps, this run" if step == 0 and run.transactions else who
         said = f"{who} has made no calls yet." if run.active else f"{who} has no recorded calls."
-        self.say_if_empty(said)
+        self.say_if_empty("Its calls have expired." if run.details.get("record_expired") else said)
         if self._listed == (step,):
             await self.list_up_to(count)
             return
