@@ -63,7 +63,8 @@ class Relay:
                     ["cat"],
                     {},
                     file_actions=actions,
-                    setsid=True,
+                    # Out of reach of Ctrl+C. Some builds of Python can't offer `setsid` here.
+                    setpgroup=0,
                     setsigmask=(),
                     setsigdef=[signal.SIGPIPE],
                 )

@@ -12,6 +12,8 @@ from typing import Any
 from runglass.formats import jsonvalues, media
 from runglass.model.payloads import JSON_TYPE
 
+MAX_DEPTH = 200
+
 _IN_MEMORY_BYTES = 2 * 1024 * 1024
 _HEADER = struct.Struct("<IIH")
 _NAMING_FIELDS = ("id", "ref", "reference", "key", "number", "name", "path", "sku", "email")
@@ -48,13 +50,15 @@ def canonical(value: Any) -> bytes:
     return jsonvalues.dumps(_sorted_keys(value))
 
 
-def _sorted_keys(value: Any) -> Any:
+def _sorted_keys(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise RecursionError  # At the same depth in every version of Python.
     if type(value) is dict:
         return {
-            key: _sorted_keys(inner) if type(inner) in (dict, list) else inner
+            key: _sorted_keys(inner, depth + 1) if type(inner) in (dict, list) else inner
             for key, inner in sorted(value.items(), key=lambda entry: str(entry[0]))
         }
-    return [_sorted_keys(inner) for inner in value] if type(value) is list else value
+    return [_sorted_keys(inner, depth + 1) for inner in value] if type(value) is list else value
 
 
 @dataclass(slots=True)
