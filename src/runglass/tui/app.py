@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import pkgutil
+import sys
 import time
 import traceback
 from collections.abc import Awaitable, Coroutine, Generator, Mapping
@@ -276,6 +277,8 @@ class Explorer(App[None], inherit_bindings=False):
             self._driver.write(sequence)
 
     async def action_tab(self, name: str) -> None:
+        if name != self.current_mode and (module := TABS[name].split(":")[0]) not in sys.modules:
+            await imported(module)
         with self.batch_update():
             await self.switch_mode(name)
             await self._enter(self.page)

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from textual._context import active_app
 
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
@@ -26,7 +28,17 @@ def from_thread(receive: Callable[[T], object]) -> Callable[[T], None]:
 
 async def imported(module: str) -> ModuleType:
     """For a module that brings in the engine's libraries. The screen stays alive meanwhile."""
-    return await asyncio.to_thread(import_module, module)
+    importing = asyncio.ensure_future(asyncio.to_thread(import_module, module))
+    await asyncio.wait([importing], timeout=_PATIENCE_SECONDS)
+    if importing.done():
+        return importing.result()
+    app = cast("Explorer", active_app.get())
+    app.notify("Loading…")
+    try:
+        return await importing
+    finally:
+        if app.screen_stack:
+            app.tell([])
 
 
 class Job:

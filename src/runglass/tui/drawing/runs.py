@@ -166,6 +166,12 @@ def facts(run: Run, score: int | None) -> list[Line]:
     ]
 
 
+def new_day(moment: int, previous: int | None) -> date | None:
+    """The day of an item, unless the item above it is of the same day."""
+    day = times.local_day(moment)
+    return None if previous is not None and times.local_day(previous) == day else day
+
+
 def day_heading(day: date, totals: Mapping[Status, int] | None, width: int) -> Line:
     label = Span(words.day_label(day, times.local_day(times.now())), "bold")
     if not totals:

@@ -8,14 +8,13 @@ from textual.widget import Widget
 from runglass.actions.notifying import attempts_used
 from runglass.config.notifications import Notifications
 from runglass.formats import words
-from runglass.model import times
 from runglass.model.filters import Filter
 from runglass.model.notifications import FILTER_CHOICES, Notification, NotificationFilter
 from runglass.store import deliveries, notifications
 from runglass.tui.dialogs import notifications as questions
 from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.drawing import notifications as drawing
-from runglass.tui.drawing.runs import day_heading
+from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of
 from runglass.tui.jobs import Job
 from runglass.tui.screens.delivery import NOTIFICATION_KEYS, DeliveryScreen, NotificationPage
@@ -74,8 +73,7 @@ class NotificationList(MarkedRows[Notification]):
         return [spread(left, counts * (width >= 60), width)]
 
     def heading(self, item: Notification, previous: Notification | None, width: int) -> Line | None:
-        day = times.local_day(item.time)
-        if previous and times.local_day(previous.time) == day:
+        if not (day := new_day(item.time, previous.time if previous else None)):
             return None
         titles = cell("system  manual", _COUNTS_WIDTH, "muted", right=True)
         return spread(day_heading(day, None, width), [titles] * (width >= 60), width)

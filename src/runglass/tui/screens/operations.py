@@ -7,13 +7,13 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from runglass.formats import words
-from runglass.model import filters, times
+from runglass.model import filters
 from runglass.model.errors import InputError
 from runglass.model.filters import Filter
 from runglass.model.operations import ListedOperation, Outcome
 from runglass.model.runs import Run
 from runglass.store import history
-from runglass.tui.drawing.runs import day_heading, title
+from runglass.tui.drawing.runs import day_heading, new_day, title
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
 from runglass.tui.jobs import Job
 from runglass.tui.screens.filtered import FilteredPage
@@ -89,10 +89,8 @@ class OperationList(Rows[ListedOperation]):
     def heading(
         self, item: ListedOperation, previous: ListedOperation | None, width: int
     ) -> Line | None:
-        day = times.local_day(item.operation.time)
-        if previous and times.local_day(previous.operation.time) == day:
-            return None
-        return day_heading(day, None, width)
+        day = new_day(item.operation.time, previous.operation.time if previous else None)
+        return day_heading(day, None, width) if day else None
 
     def text(self, item: ListedOperation) -> str:
         run, operation = item.run, item.operation

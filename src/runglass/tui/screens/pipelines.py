@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 from textual.widget import Widget
 
+from runglass.actions.pipelines import PipelineView, overview, set_paused
+from runglass.config.catalog import Catalog
 from runglass.formats import words
 from runglass.model import filters, times
 from runglass.model.errors import RunglassError
@@ -20,10 +21,6 @@ from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.rows import Rows
 
-if TYPE_CHECKING:
-    from runglass.actions.pipelines import PipelineView
-    from runglass.config.catalog import Catalog
-
 _DETAIL_ROWS = 2
 _NONE: list[Line] = [
     [Span("No pipelines yet", "bold")],
@@ -33,13 +30,13 @@ _NONE: list[Line] = [
 ]
 
 
-class _PipelineList(Rows["PipelineView"]):
-    views: "list[PipelineView]"
+class _PipelineList(Rows[PipelineView]):
+    views: list[PipelineView]
 
     def columns(self) -> drawing.Layout:
         return drawing.Layout.of(self.views, self.text_width)
 
-    def draw(self, item: "PipelineView", index: int, width: int) -> list[Line]:
+    def draw(self, item: PipelineView, index: int, width: int) -> list[Line]:
         return drawing.rows(item, self.columns(), width)
 
 
@@ -72,16 +69,12 @@ class PipelinesScreen(TabPage):
 
     async def enter(self) -> None:
         self.set_focus(self.rows)
-        await imported("runglass.actions.pipelines")
         await self.reload()
 
     async def tick(self) -> None:
         await self.reload()
 
     async def reload(self) -> None:
-        from runglass.actions.pipelines import overview
-        from runglass.config.catalog import Catalog
-
         store, rows = self.app.store, self.rows
         async with self._reloading:
             catalog = self._catalog or await asyncio.to_thread(Catalog, store.home)
@@ -100,7 +93,7 @@ class PipelinesScreen(TabPage):
         self._titles.redraw()
         self._details.redraw()
 
-    async def _show_runs(self, view: "PipelineView") -> None:
+    async def _show_runs(self, view: PipelineView) -> None:
         await self.app.open_history(f"pipeline:{filters.quote(view.name)} ")
 
     def _draw_titles(self, width: int) -> list[Line]:
@@ -160,8 +153,6 @@ class PipelinesScreen(TabPage):
             await (await imported("runglass.tui.dialogs.editing")).edit(self.app, view.path)
 
     async def action_pause(self, paused: bool) -> None:
-        from runglass.actions.pipelines import set_paused
-
         async def confirmed() -> None:
             said = await set_paused(self.app.store, name, paused)
             await dialog.close()

@@ -18,10 +18,9 @@ from runglass.model.runs import Run
 from runglass.store import failures, history, runs
 from runglass.store.sql import Sql
 from runglass.tui.dialogs.question import ask_consent
-from runglass.tui.dialogs.triage import ResolveDialog
 from runglass.tui.drawing.problems import problem_details, problem_rows
 from runglass.tui.drawing.spans import Line, Span, fit, hint, width_of
-from runglass.tui.jobs import Job
+from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.page import TabPage
 from runglass.tui.screens.run_keys import RunPage
@@ -195,12 +194,12 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         if problem := self.rows.current:
             wanted = runs_of(problem, self.filter_bar.wanted)
             if ids := await self.app.store.scan(failures.unresolved, wanted):
-                await ResolveDialog(ids, problem.cause).open(self.app)
+                triage = await imported("runglass.tui.dialogs.triage")
+                await triage.ResolveDialog(ids, problem.cause).open(self.app)
                 self._loaded_at = 0
 
     async def action_retry_all(self) -> None:
-        from runglass.actions import group_retry
-
+        group_retry = await imported("runglass.actions.group_retry")
         if not (problem := self.rows.current):
             return
         group = await group_retry.prepare(self.app.store, runs_of(problem, self.filter_bar.wanted))

@@ -9,7 +9,6 @@ from textual.widget import Widget
 
 from runglass.formats import words
 from runglass.formats.needle import Needle
-from runglass.model import times
 from runglass.model.errors import InputError
 from runglass.model.filters import Filter
 from runglass.model.runs import Run
@@ -17,7 +16,7 @@ from runglass.model.search import Hit, Match, Mode, Results
 from runglass.store import history, indexer
 from runglass.store.search import search
 from runglass.tui.drawing.icons import status_icon
-from runglass.tui.drawing.runs import day_heading, title
+from runglass.tui.drawing.runs import day_heading, new_day, title
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of, wrapped
 from runglass.tui.jobs import Job, from_thread
 from runglass.tui.screens.filtered import FilteredPage
@@ -68,10 +67,8 @@ class HitList(Rows[Hit]):
         return [row + _marked(item.match.led_by(max(1, lead)))]
 
     def heading(self, item: Hit, previous: Hit | None, width: int) -> Line | None:
-        day = times.local_day(item.time)
-        if previous and times.local_day(previous.time) == day:
-            return None
-        return day_heading(day, None, width)
+        day = new_day(item.time, previous.time if previous else None)
+        return day_heading(day, None, width) if day else None
 
     def text(self, item: Hit) -> str:
         where = f"Run {item.run.id} {item.run.name}, {item.label}, {words.moment(item.time)}"
@@ -126,8 +123,14 @@ class SearchScreen(FilteredPage, RunPage):
 
     async def enter(self) -> None:
         self.set_focus(self.field)
-        self.filter_bar.known = await self.app.store.read(history.known_values)
+        # In the search's own lane, whose connection is then open before the text is typed.
+        self.filter_bar.known = await self.app.store.scan_apart(self._lane, history.known_values)
         self.app.spawn(indexer.start_if_due(self.app.store))
+
+    @property
+    def _lane(self) -> str:
+        """A hit can be opened while the search goes on, and another search begun from there."""
+        return f"search {self.app.screen_stack.index(self)}"
 
     def on_unmount(self) -> None:
         self._searching.cancel()
@@ -203,10 +206,8 @@ class SearchScreen(FilteredPage, RunPage):
 
         showing = self.app.spawn(show_news())
         try:
-            # A hit can be opened while the search goes on, and another search begun from there.
-            lane = f"search {self.app.screen_stack.index(self)}"
             results = await self.app.store.scan_apart(
-                lane, search, needle, wanted, MAX_HITS, report
+                self._lane, search, needle, wanted, MAX_HITS, report
             )
         except InputError as error:
             self.rows.empty = [[Span(f"✗ {error}", "error")]]
@@ -268,8 +269,10 @@ class SearchScreen(FilteredPage, RunPage):
         await self.action_submit()
 
     def _draw_details(self, width: int) -> list[Line]:
-        if not (hit := self.rows.current) or self.app.size.height < 16:
+        if self.app.size.height < 16:
             return []
+        if not (hit := self.rows.current):
+            return [[], [], [], []]
         run, step = hit.run, hit.step_name and f"step {hit.step_name}"
         about = (f"run {run.id} {title(run)}", run.environment, run.status, step, hit.label)
         facts = joined([Span(fact, "muted")] for fact in about if fact)

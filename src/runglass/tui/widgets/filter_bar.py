@@ -21,6 +21,8 @@ from runglass.tui.widgets.field import Field
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
+_NOTICE_AFTER_SECONDS = 0.1
+
 
 class FilterBar(Vertical):
     DEFAULT_CSS = """
@@ -57,6 +59,7 @@ class FilterBar(Vertical):
         self._applied = ""
         self._problem: InputError | None = None
         self._applying = Job()
+        self._is_slow = False
         self._summary = Bar(self._draw_summary, snug=True)
         self._advice = Bar(self._draw_advice)
 
@@ -117,7 +120,19 @@ class FilterBar(Vertical):
             return
         if wanted != self.wanted:
             self.wanted = wanted
-            self._applying.start(self.app, self._changed(wanted))
+            self._applying.start(self.app, self._change(wanted))
+
+    async def _change(self, wanted: Filter) -> None:
+        notice = self.set_timer(_NOTICE_AFTER_SECONDS, self._say_slow)
+        try:
+            await self._changed(wanted)
+        finally:
+            notice.stop()
+            self._is_slow = False
+
+    def _say_slow(self) -> None:
+        self._is_slow = self._applying.busy
+        self._summary.redraw()
 
     async def _settled(self) -> None:
         self._apply()
@@ -155,4 +170,5 @@ class FilterBar(Vertical):
             parts.append([Span(label, "accent", "screen.clear_filters", "Clear filters (Esc)")])
         if self.screen.focused is self.field and whole < 110:
             parts = []
-        return [joined([*parts, [Span(self._count(), "muted")]], "  ")]
+        count = "filtering…" if self._is_slow else self._count()
+        return [joined([*parts, [Span(count, "muted")]], "  ")]

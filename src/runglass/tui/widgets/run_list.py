@@ -74,10 +74,8 @@ class RunList(MarkedRows[Run]):
         return drawing.run_rows(item, self.columns, width)
 
     def heading(self, item: Run, previous: Run | None, width: int) -> Line | None:
-        day = times.local_day(item.queued_at)
-        if previous and times.local_day(previous.queued_at) == day:
-            return None
-        return drawing.day_heading(day, self.source.totals.get(day), width)
+        day = drawing.new_day(item.queued_at, previous.queued_at if previous else None)
+        return drawing.day_heading(day, self.source.totals.get(day), width) if day else None
 
     def identity(self, item: Run) -> int:
         return item.id
