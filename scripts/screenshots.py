@@ -19,9 +19,11 @@ from runglass.demo.tour import tour
 from runglass.model import filters
 from runglass.store import history
 from runglass.store.database import Store
+from runglass.store.sql import Sql
 from runglass.tui.app import Explorer
 
 FOLDER = Path(__file__).resolve().parent.parent / "screenshots"
+HOST = "worker-1"
 COLUMNS = 136
 CELL = 12.2
 ZOOM = 10 / CELL
@@ -33,8 +35,9 @@ SHOTS = [
     ("history", 30, None, ["e"], "product-feed"),
     ("logs", 21, "product-feed status:failed", [], "Logs"),
     ("transactions", 20, "product-feed status:failed", ["3"], "Response"),
-    ("summary", 34, "order-sync status:failed", ["4"], "Cause"),
+    ("summary", 37, "order-sync status:failed", ["4"], "Cause"),
     ("retry", 24, "refunds status:failed", ["r"], "unknown outcome"),
+    ("problems", 27, None, ["2"], "ongoing"),
     ("pipelines", 15, None, [":", *"go to pipelines", "enter"], "Next run"),
 ]
 
@@ -81,8 +84,13 @@ def save(name: str, svg: str, private: list[str]) -> None:
     Image.open(io.BytesIO(png)).quantize(256).save(FOLDER / f"{name}.png", optimize=True)
 
 
+def rename_host(sql: Sql) -> None:
+    sql.execute("UPDATE runs SET host = :host WHERE host IS NOT NULL", host=HOST)
+
+
 async def shoot_all(home: Home, private: list[str]) -> None:
     async with Store(home) as store:
+        await store.write(rename_host)
         for name, rows, terms, keys, ready in SHOTS:
             save(name, await shoot(store, rows, terms, keys, ready), private)
             print(f"screenshots/{name}.png")
@@ -97,8 +105,9 @@ def main() -> None:
         os.environ.update(HOME=scratch, XDG_STATE_HOME=scratch)
         os.environ.pop("NO_COLOR", None)
         tempfile.tempdir = scratch
+        private = [scratch, sys.prefix, str(FOLDER.parent), f"on&#160;{os.uname().nodename}"]
         with tour() as home:
-            asyncio.run(shoot_all(home, [scratch, sys.prefix, str(FOLDER.parent)]))
+            asyncio.run(shoot_all(home, private))
 
 
 if __name__ == "__main__":
