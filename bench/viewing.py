@@ -57,11 +57,20 @@ def long_log(bench):
             terminal.settle()
             terminal.send(top).settle()
             paged = statistics.median(terminal.send(PAGE_DOWN).settle(0.2)[0] for _ in range(5))
-            found = terminal.send(find + RARE_WORD + ENTER).until(BESIDE_RARE_WORD)
+            found = terminal.send(find + RARE_WORD + ENTER).until(BESIDE_RARE_WORD, 10)
             terminal.settle()
             terminal.send(top).settle()
-            kept = terminal.send(keep + RARE_WORD + ENTER).until(BESIDE_RARE_WORD)
+            kept = terminal.send(keep + RARE_WORD + ENTER).until(BESIDE_RARE_WORD, 10)
             return opened, found, kept, terminal.peak_mib(), paged
+
+    def in_lnav(tries=5):
+        # Now and then it never shows the match. That session is not held against it.
+        try:
+            return session(_lnav(bench, log), "g", "/", ":filter-in ")
+        except TimeoutError:
+            if tries == 1:
+                raise
+            return in_lnav(tries - 1)
 
     def toolong():
         with Terminal("tl", log) as terminal:
@@ -70,7 +79,7 @@ def long_log(bench):
     ours = median(lambda: session(Terminal(*bench.runglass("open", run)), "g", "/", "&"))
     lnav = [None] * 5
     if installed("lnav"):
-        lnav = median(lambda: session(_lnav(bench, log), "g", "/", ":filter-in "))
+        lnav = median(in_lnav)
     work = f"Launch to the last of {bench.runs:,} lines"
     yield Row(work, ours[0], "s", "toolong", installed("tl") and median(toolong), 2)
     yield Row(work, ours[0], "s", "lnav", lnav[0], 1)
