@@ -102,6 +102,11 @@ class Explorer(App[None], inherit_bindings=False):
     def delay_update(self, delay: float = 0.05) -> None:
         """Textual holds a new tab back for a fixed time. `action_tab` shows it once it is ready."""
 
+    def on_load(self) -> None:
+        # From Python 3.12 Textual starts tasks eagerly, but not under its own test pilot. One
+        # order of events everywhere means that the tested order is the one that users get.
+        asyncio.get_running_loop().set_task_factory(None)
+
     async def on_mount(self) -> None:
         await self.guarded(self.action_tab(self.DEFAULT_MODE))
         if self._first_run is not None:
