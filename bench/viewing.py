@@ -1,5 +1,6 @@
 """The explorer, beside lnav, toolong and mitmproxy."""
 
+import os
 import re
 import shutil
 import statistics
@@ -41,11 +42,35 @@ VIEWS = {
 }
 
 
+class _Lnav(Terminal):
+    """It stays put if a search outlasts Enter, so this presses `n` until the match shows."""
+
+    _searching = False
+
+    def send(self, keys=""):
+        self._searching = keys.startswith("/")
+        return super().send(keys)
+
+    def until(self, text, patience=120):
+        try:
+            return super().until(text, patience)
+        finally:
+            self._searching = False
+
+    def _read(self, seconds):
+        deadline = time.perf_counter() + seconds
+        while self._searching and time.perf_counter() < deadline:
+            if more := super()._read(0.05):
+                return more
+            os.write(self._pty, b"n")
+        return super()._read(deadline - time.perf_counter())
+
+
 def _lnav(bench, path):
     # A home of its own each time: lnav would otherwise restore its last position and filters.
     home = bench.scratch / f"lnav-{time.monotonic_ns()}"
     home.mkdir()
-    return Terminal("lnav", path, env={"HOME": str(home)})
+    return _Lnav("lnav", path, env={"HOME": str(home)})
 
 
 def long_log(bench):
@@ -63,15 +88,6 @@ def long_log(bench):
             kept = terminal.send(keep + RARE_WORD + ENTER).until(BESIDE_RARE_WORD, 10)
             return opened, found, kept, terminal.peak_mib(), paged
 
-    def in_lnav(tries=5):
-        # Now and then it never shows the match. That session is not held against it.
-        try:
-            return session(_lnav(bench, log), "g", "/", ":filter-in ")
-        except TimeoutError:
-            if tries == 1:
-                raise
-            return in_lnav(tries - 1)
-
     def toolong():
         with Terminal("tl", log) as terminal:
             return terminal.until(LAST_WORD)
@@ -79,7 +95,7 @@ def long_log(bench):
     ours = median(lambda: session(Terminal(*bench.runglass("open", run)), "g", "/", "&"))
     lnav = [None] * 5
     if installed("lnav"):
-        lnav = median(in_lnav)
+        lnav = median(lambda: session(_lnav(bench, log), "g", "/", ":filter-in "))
     work = f"Launch to the last of {bench.runs:,} lines"
     yield Row(work, ours[0], "s", "toolong", installed("tl") and median(toolong), 2)
     yield Row(work, ours[0], "s", "lnav", lnav[0], 1)
