@@ -250,3 +250,18 @@ async def test_a_cursor_that_holds_a_secret_is_sealed_and_still_works(engine, se
     [only_call] = await engine.calls(later)
     assert "after=1-‹FEED_KEY›" in only_call.url
     assert secret.encode() not in everything_stored(engine.home)
+
+
+async def test_a_renamed_step_keeps_its_writes_and_a_new_one_with_its_name_has_none(
+    engine, growing, server
+):
+    server.routes["/audit"] = {}
+    growing.trouble = {"2": Reply({}, 422)}
+    text = INCREMENTAL % ("", "continue")
+    await engine.run(text)
+    growing.trouble = {}
+    await engine.run(text.replace("id: push", "id: send"))
+    assert growing.sent == [1, 2, 3, 2]
+    audit = '- {id: push, http: {method: POST, url: "{{ vars.api }}/audit", json: "{{ item }}"}}'
+    await engine.run(INCREMENTAL.replace("id: push", "id: send") % (audit, "continue"))
+    assert (growing.sent, [request.json for request in server.to("/audit")]) == ([1, 2, 3, 2], [3])

@@ -37,6 +37,7 @@ class RunContext:
     outputs: dict[int | None, tuple[int, Spool]] = field(default_factory=dict)
     """Each finished step's number and items, by its index. None is the trigger's input."""
     cursor_limit: CursorLimit = field(default_factory=CursorLimit)
+    ledger_names: dict[str, str] = field(default_factory=dict)
     output_bytes: int = 0
     writes_in_flight: int = 0
     stopping: bool = False
@@ -69,7 +70,7 @@ class RunContext:
         return Redaction().apply("", data, self._quoter.find(data))
 
     def write_identity(self, step: str, key: str) -> str:
-        return digest(self.run.name, self.run.environment, step, key)
+        return digest(self.run.name, self.run.environment, self.ledger_names.get(step, step), key)
 
     def count_output(self, size: int) -> None:
         self.output_bytes += size

@@ -5,7 +5,7 @@ from typing import Any
 from runglass.config.expressions import Scope, new_scope
 from runglass.config.pipeline import written_credentials
 from runglass.config.secrets import required_secrets
-from runglass.engine import reuse
+from runglass.engine import renames, reuse
 from runglass.engine.context import RunContext
 from runglass.engine.items import Spool, digest, value_of
 from runglass.formats import jsonvalues
@@ -39,6 +39,10 @@ async def prepare(context: RunContext) -> Any:
     scope["vars"] = variables(context.definition.pipeline.variables(run.environment), scope)
     context.scope = scope
     scope["input"] = await _load_input(context)
+    if pipeline.is_sync:
+        context.ledger_names = await renames.ledger_names(
+            context.store, context.ledger, pipeline, keep=not context.dry_run
+        )
     return await _load_cursor(context)
 
 
