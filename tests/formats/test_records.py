@@ -69,3 +69,11 @@ def test_what_is_written_reads_back(rows, format):
 def test_a_formula_stays_text_and_a_number_stays_a_number():
     cells = [spreadsheet_cell(v) for v in ("=1+1", "@a", "-1+A1", "-1.5", "+44 20 7946", -2, None)]
     assert cells == ["'=1+1", "'@a", "'-1+A1", "-1.5", "+44 20 7946", "-2", ""]
+
+
+def test_a_last_row_that_looks_like_a_total_needs_a_decision():
+    data = b"name,n\nTotal,1\nb,2\nTOTAL:,3\n\n"
+    with pytest.raises(InputError, match="looks like a total"):
+        read(data)
+    assert [row["n"] for row in read(data, total_row="skip")] == ["1", "2"]
+    assert [row["n"] for row in read(data, total_row="keep")] == ["1", "2", "3"]

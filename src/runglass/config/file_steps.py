@@ -1,6 +1,6 @@
 """The `file`, `sftp`, `s3` and `publish` steps of a pipeline file."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -27,6 +27,7 @@ class Files(Section):
     format: Format | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     encoding: str | None = None
+    total_row: Literal["skip", "keep"] | None = None
     columns: Annotated[tuple[str, ...], OneOrMany] | None = None
 
     @property

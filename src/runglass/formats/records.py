@@ -21,6 +21,7 @@ _BY_SUFFIX = {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl", "csv": "csv",
 _BY_LINE = ("csv", "jsonl")
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.I)
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,\s()-]*(?:[eE][+-]?\d+)?$)")
 
 
@@ -31,6 +32,8 @@ class Layout:
     encoding: str | None = None
     columns: Sequence[str] | None = None
     """The columns to write, or the names for a file that has no header."""
+    total_row: str | None = None
+    """`skip` or `keep` a last row that begins with "Total". With neither, it is refused."""
 
 
 def format_of(name: str) -> str:
@@ -108,7 +111,7 @@ def _csv_rows(lines: Iterator[str], layout: Layout) -> Iterator[dict[str, str]]:
         for name, uses in Counter(name for _, name in named).items():
             if uses > 1:
                 raise InputError(f"line {reader.line_num}: the column {name!r} is there twice")
-        for row in rows:
+        for row in _without_total(rows, layout):
             row += [""] * (len(header) - len(row))
             record = {name: row[index] for index, name in named}
             if len(row) > len(named) and _filled(row) > _filled(record.values()):
@@ -119,6 +122,20 @@ def _csv_rows(lines: Iterator[str], layout: Layout) -> Iterator[dict[str, str]]:
             yield record
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}") from None
+
+
+def _without_total(rows: Iterable[list[str]], layout: Layout) -> Iterator[list[str]]:
+    held = None
+    for row in rows:
+        if held:
+            yield held
+        held = row if _TOTAL.fullmatch(next(filter(None, map(str.strip, row)))) else None
+        if not held:
+            yield row
+    if held and not layout.total_row:
+        raise InputError("the last row looks like a total", "Set total_row to skip or keep.")
+    if held and layout.total_row == "keep":
+        yield held
 
 
 def _filled(cells: Iterable[str]) -> int:

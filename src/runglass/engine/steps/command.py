@@ -70,6 +70,6 @@ class CommandStep(Handler):
             task.result(task.item.value)
             return
         try:
-            await task.records(io.BytesIO(stdout), Layout(command.output))
+            await task.records(io.BytesIO(stdout), Layout(command.output, total_row="keep"))
         except InputError as error:
             raise StepError(f"The output of {argv[0]}: {error}", "format") from None

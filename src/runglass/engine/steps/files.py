@@ -132,4 +132,4 @@ class FilesStep(Handler):
         config = self.config
         delimiter = config.delimiter or ("\t" if path.lower().endswith(".tsv") else None)
         kind = config.format or records.format_of(path)
-        return records.Layout(kind, delimiter, config.encoding, config.columns)
+        return records.Layout(kind, delimiter, config.encoding, config.columns, config.total_row)
