@@ -26,6 +26,10 @@ def isolated_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name in ("TMUX", "STY", "DISPLAY", "WAYLAND_DISPLAY"):
             monkeypatch.delenv(name)
+    for name in ("COLUMNS", "LINES"):
+        # They would override a pty's size, and `readline` sets them behind `os.environ`'s back.
+        monkeypatch.delenv(name, raising=False)
+        os.unsetenv(name)
 
 
 @pytest.fixture
