@@ -29,7 +29,7 @@ MULTIPART = (
         (b"a=1", FORM, Shape.FORM),
         (b"caf\xe9 au lait", None, Shape.TEXT),
         ('{"a":1}'.encode("utf-16"), "application/json; charset=UTF-16", Shape.JSON),
-        (gzip.compress(b"hello"), "application/json", Shape.BINARY),
+        (gzip.compress(b"hello", mtime=0), "application/json", Shape.BINARY),
         (b"", None, Shape.TEXT),
     ],
 )
