@@ -48,17 +48,17 @@ class Log(Paged[Entry]):
         query = replace(query, level=max(query.level, self.query.level))
         while 0 <= place < self.count:
             line = await self._store.scan(
-                logs.find, self._run_id, query, self._line_at(place), backwards=backwards
+                logs.find, self._run_id, query, self.line_at(place), backwards=backwards
             )
             if line is None:
                 break
             place = self.place_of(line)
-            if place < self.count and self._line_at(place) == line:
+            if place < self.count and self.line_at(place) == line:
                 return place
             place -= backwards
         return None
 
-    def _line_at(self, place: int) -> int:
+    def line_at(self, place: int) -> int:
         return place if self._matches is None else self._matches[place]
 
     async def _read(self, start: int, limit: int) -> Sequence[Entry]:

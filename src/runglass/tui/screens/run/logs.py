@@ -131,7 +131,9 @@ class LogsPane(Pane):
         if self.rows.source.query != self.query_in_force:
             # The cursor stays on its line, or goes to the next that is kept.
             self._filtering.cancel()
-            self._wanted_line = self.rows.current[0] if self.rows.current else None
+            # Asked of the source, since the line itself may not be loaded yet.
+            if self._wanted_line is None and self.rows.cursor < self.rows.source.count:
+                self._wanted_line = self.rows.source.line_at(self.rows.cursor)
             self.rows.source = Log(self.app.store, self.open_run.run.id, self.query_in_force)
             self.rows.view.forget()
         if not self._filtering.busy and self.rows.source.is_behind(self._stop):
