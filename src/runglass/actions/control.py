@@ -3,7 +3,7 @@
 from runglass.actions.people import current_user
 from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
-from runglass.model.status import Status, Trigger
+from runglass.model.status import Status
 from runglass.notify import wake
 from runglass.store import queue
 from runglass.store.database import Store
@@ -43,5 +43,5 @@ async def abandon(store: Store, run: Run) -> str:
 
 
 def _refuse_imported(run: Run) -> None:
-    if run.trigger is Trigger.IMPORT or run.details.get("imported"):
+    if run.is_imported:
         raise RunglassError(f"Run {run.id} was imported, so it can't be controlled from here")

@@ -15,7 +15,7 @@ from runglass.config.home import Home
 from runglass.config.secrets import available_secrets
 from runglass.model.errors import NotFoundError, RunglassError
 from runglass.model.runs import Run
-from runglass.model.status import RETRYABLE, Kind, Trigger
+from runglass.model.status import RETRYABLE, Kind
 from runglass.model.transactions import from_wire
 from runglass.record.recorder import LiveRecording, Recorder
 from runglass.record.sealing import unseal_payload
@@ -86,7 +86,7 @@ async def _examine(store: Store, run: Run) -> tuple[StoredCommand, dict[str, Any
 
 
 def _refusal(run: Run) -> str | None:
-    if run.trigger is Trigger.IMPORT or run.details.get("imported"):
+    if run.is_imported:
         return "An imported run is never executed"
     if run.kind is not Kind.COMMAND:
         return f"Run {run.id} is not a command"

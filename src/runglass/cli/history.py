@@ -94,7 +94,7 @@ def _row(run: Run) -> list[output.Cell]:
         str(run.id),
         (words.moment(run.queued_at), "dim"),
         status_cell(run.status),
-        f"{run.name} ({run.group})" if run.group else run.name,
+        run.title,
         run.environment,
         run.trigger,
         words.duration(run.duration_ms),

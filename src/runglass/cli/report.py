@@ -49,9 +49,8 @@ async def as_json(store: Store, run: Run) -> None:
 
 async def as_text(store: Store, run: Run) -> None:
     steps, summary = await store.read(runs.steps, run), await full_summary(store, run)
-    name = f"{run.name} ({run.group})" if run.group else run.name
     output.line(
-        (f"Run {run.id} · {name}", "bold"), f" · {run.environment} · ", status_cell(run.status)
+        (f"Run {run.id} · {run.title}", "bold"), f" · {run.environment} · ", status_cell(run.status)
     )
     output.line((" · ".join(_facts(run, await store.read(runs.score, run.name))), "dim"))
     output.line()

@@ -7,7 +7,7 @@ from runglass.formats import calls, words
 from runglass.formats.display import strip_colour
 from runglass.model.errors import NotFoundError
 from runglass.model.runs import Run
-from runglass.model.status import Level, Status, Trigger
+from runglass.model.status import Level, Status
 from runglass.model.transactions import Transaction
 from runglass.store import logs, transactions
 from runglass.store.sql import Sql
@@ -66,10 +66,6 @@ def failure_line(sql: Sql, run: Run) -> int | None:
     return None
 
 
-def is_imported(run: Run) -> bool:
-    return run.trigger is Trigger.IMPORT or bool(run.details.get("imported"))
-
-
 def is_pipeline(run: Run) -> bool:
     """runglass made its calls itself, so its ledger knows every write."""
-    return run.revision is not None and not is_imported(run)
+    return run.revision is not None and not run.is_imported

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runglass.formats import words
-from runglass.insight.failure import Failure, is_imported, is_pipeline
+from runglass.insight.failure import Failure, is_pipeline
 from runglass.model.runs import Run
 from runglass.model.status import Category, Status
 from runglass.model.summary import Claim
@@ -37,7 +37,7 @@ def _as_a_new_run(sql: Sql, failure: Failure) -> Claim:
     run = failure.run
     for retry in runs.get_many(sql, [run.retried_in] if run.retried_in else []):
         return Claim(f"Run {retry.id} retried it: {retry.status}.", run=retry.id)
-    if is_imported(run):
+    if run.is_imported:
         return Claim("An imported run is never executed here.")
     if not is_pipeline(run):
         return Claim("runglass only recorded this job, and never retries one by itself.")

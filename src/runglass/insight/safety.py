@@ -2,7 +2,7 @@
 
 from runglass.formats import words
 from runglass.insight.comparison import same_job
-from runglass.insight.failure import is_imported, is_pipeline
+from runglass.insight.failure import is_pipeline
 from runglass.insight.sampling import result_of
 from runglass.model.runs import Run, Step
 from runglass.model.status import RETRYABLE
@@ -18,7 +18,7 @@ def add_writes(sql: Sql, run: Run, steps: list[Step], summary: Summary) -> None:
     done = ledger.done_by_step(sql, run.ledger, runs.lineage(sql, run)) if run.ledger else {}
     summary.writes_done = sum(done.values())
     summary.writes_unknown = run.unknown_writes if run.ledger else 0
-    open_to_retry = run.status in RETRYABLE and not run.retried_in and not is_imported(run)
+    open_to_retry = run.status in RETRYABLE and not run.retried_in and not run.is_imported
     if open_to_retry and run.ledger and not run.details.get("dry_run"):
         # Runs of a sync share a ledger, so a retry also meets what later ones left in doubt.
         summary.writes_unknown = ledger.count_unknown(sql, run.ledger)

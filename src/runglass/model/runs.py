@@ -67,6 +67,15 @@ class Run:
         return self.status in ACTIVE
 
     @property
+    def title(self) -> str:
+        return f"{self.name} ({self.group})" if self.group else self.name
+
+    @property
+    def is_imported(self) -> bool:
+        """A journal keeps its original trigger, so its details say it instead."""
+        return self.trigger is Trigger.IMPORT or bool(self.details.get("imported"))
+
+    @property
     def is_retry(self) -> bool:
         return self.trigger is Trigger.RETRY
 

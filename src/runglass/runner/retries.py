@@ -110,7 +110,7 @@ async def make_retry(
 
 
 def _check_retryable(run: Run, choices: RetryChoices) -> None:
-    if run.trigger is Trigger.IMPORT or run.details.get("imported"):
+    if run.is_imported:
         raise RunglassError("An imported run is never executed")
     if run.revision is None:
         raise RunglassError(f"Run {run.id} was recorded by a program. Start that program again")

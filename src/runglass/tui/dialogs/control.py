@@ -10,7 +10,6 @@ from runglass.model.status import Status
 from runglass.store import runs
 from runglass.store.database import Store
 from runglass.tui.dialogs.question import Button, Question
-from runglass.tui.drawing.runs import title
 from runglass.tui.drawing.spans import Line, Span
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 class _Control(Question):
     def __init__(self, verb: str, run: Run, *sentences: str) -> None:
         lines: list[Line] = [[Span(sentence)] for sentence in sentences if sentence]
-        super().__init__(f"{verb} run {run.id} · {title(run)} · {run.environment}", lines)
+        super().__init__(f"{verb} run {run.id} · {run.title} · {run.environment}", lines)
         self._run_id = run.id
 
     def offer(

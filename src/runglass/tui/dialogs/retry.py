@@ -17,7 +17,6 @@ from runglass.store import runs
 from runglass.tui.dialogs.base import GROUND
 from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.dialogs.question import Button, Question, option, refusal, warning
-from runglass.tui.drawing.runs import title
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.rows import Rows
@@ -67,7 +66,7 @@ class RetryDialog(Question):
 
     def __init__(self, run: Run) -> None:
         verb = "Rerun" if run.status is Status.SUCCESS else "Retry"
-        super().__init__(f"{verb} run {run.id} · {title(run)} · {run.environment}")
+        super().__init__(f"{verb} run {run.id} · {run.title} · {run.environment}")
         self.plan = RetryPlan(run, RetryChoices())
         self.writes = _UnknownWrites(run.id)
 

@@ -29,13 +29,9 @@ class Columns:
     def widen(self, runs: Iterable[Run]) -> None:
         for run in runs:
             self.id = max(self.id, len(str(run.id)))
-            self.name = max(self.name, width_of([Span(title(run))]))
+            self.name = max(self.name, width_of([Span(run.title)]))
             self.environment = max(self.environment, width_of([Span(run.environment)]))
             self.trigger = max(self.trigger, len(run.trigger))
-
-
-def title(run: Run) -> str:
-    return f"{run.name} ({run.group})" if run.group else run.name
 
 
 def run_icon(run: Run) -> Span:
@@ -49,7 +45,7 @@ def definition_link(run: Run) -> tuple[str | None, str | None]:
     """The action and the tip of a run's name."""
     if run.revision is None:
         return None, None
-    return f"app.definition({run.id:d})", f"{title(run)}: see revision {run.revision} (v)"
+    return f"app.definition({run.id:d})", f"{run.title}: see revision {run.revision} (v)"
 
 
 def origin(run: Run) -> Line:
@@ -87,7 +83,7 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
         if room - size - gap >= _MIN_NAME:
             extras += [Span(" " * gap), cell(text, size, "muted")]
             room -= size + gap
-    name = cell(title(run), max(4, min(columns.name, _MAX_NAME, room)))
+    name = cell(run.title, max(4, min(columns.name, _MAX_NAME, room)))
     own = len(Span(run.name).text)
     group = Span(name.text[own:], "muted", tip=name.tip)
     row = [
@@ -188,5 +184,5 @@ def day_heading(day: date, totals: Mapping[Status, int] | None, width: int) -> L
 
 def sentence(run: Run) -> str:
     """The run in one line, to paste in a message."""
-    said = f"Run {run.id} {title(run)}, {run.environment}, {words.moment(run.queued_at)}"
+    said = f"Run {run.id} {run.title}, {run.environment}, {words.moment(run.queued_at)}"
     return f"{said}: {run.status}" + (f": {run.error}" if run.error else "")

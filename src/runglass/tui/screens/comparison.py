@@ -13,7 +13,6 @@ from runglass.model.runs import Run
 from runglass.store import history
 from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.drawing.icons import status_icon
-from runglass.tui.drawing.runs import title
 from runglass.tui.drawing.spans import Line, Span, cell, hint, spread, text_of, width_of, wrapped
 from runglass.tui.jobs import Job
 from runglass.tui.screens.page import Page
@@ -65,7 +64,7 @@ class ComparisonScreen(Page):
         def named(lead: str, run: Run) -> Line:
             facts = f" · {run.environment} · {words.moment(run.queued_at)}"
             facts += f" · revision {run.revision}" if run.revision else ""
-            name = Span(f" {run.id} {title(run)}", "bold", f"app.open_run({run.id:d})")
+            name = Span(f" {run.id} {run.title}", "bold", f"app.open_run({run.id:d})")
             return [Span(lead, "muted"), status_icon(run.status), name, Span(facts, "muted")]
 
         other = self.found.other

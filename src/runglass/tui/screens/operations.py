@@ -13,7 +13,7 @@ from runglass.model.filters import Filter
 from runglass.model.operations import ListedOperation, Outcome
 from runglass.model.runs import Run
 from runglass.store import history
-from runglass.tui.drawing.runs import day_heading, new_day, title
+from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
 from runglass.tui.jobs import Job
 from runglass.tui.screens.filtered import FilteredPage
@@ -205,7 +205,7 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
             return []
         run, operation = listed.run, listed.operation
         about = (
-            f"run {run.id} {title(run)}",
+            f"run {run.id} {run.title}",
             run.environment,
             listed.step and f"{listed.step_type} step {listed.step}",
             "a write" if operation.is_write else None,

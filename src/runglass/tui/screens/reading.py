@@ -6,7 +6,6 @@ from textual.binding import Binding
 
 from runglass.model.runs import Run
 from runglass.tui.dialogs.prompt import Prompt
-from runglass.tui.drawing.runs import title
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import Job
 from runglass.tui.screens.page import Page
@@ -30,7 +29,7 @@ class ReadingPage(Page):
 
     def title_line(self, what: str) -> Line:
         back = Span("‹ ", "accent", "app.back", "Back")
-        return [back, Span(what, "bold"), Span(f" of run {self.run.id} {title(self.run)}")]
+        return [back, Span(what, "bold"), Span(f" of run {self.run.id} {self.run.title}")]
 
     def on_unmount(self) -> None:
         self._seeking.cancel()

@@ -16,7 +16,7 @@ from runglass.model.search import Hit, Match, Mode, Results
 from runglass.store import history, indexer
 from runglass.store.search import search
 from runglass.tui.drawing.icons import status_icon
-from runglass.tui.drawing.runs import day_heading, new_day, title
+from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of, wrapped
 from runglass.tui.jobs import Job, from_thread
 from runglass.tui.screens.filtered import FilteredPage
@@ -274,7 +274,7 @@ class SearchScreen(FilteredPage, RunPage):
         if not (hit := self.rows.current):
             return [[], [], [], []]
         run, step = hit.run, hit.step_name and f"step {hit.step_name}"
-        about = (f"run {run.id} {title(run)}", run.environment, run.status, step, hit.label)
+        about = (f"run {run.id} {run.title}", run.environment, run.status, step, hit.label)
         facts = joined([Span(fact, "muted")] for fact in about if fact)
         # A fixed height, so that the list above never moves.
         excerpt = [*wrapped(_marked(hit.match), width), [], []][:2]

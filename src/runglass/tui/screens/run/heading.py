@@ -3,7 +3,7 @@
 from runglass.model.runs import Run
 from runglass.model.status import EXECUTING, Status
 from runglass.tui.drawing.icons import status_look
-from runglass.tui.drawing.runs import definition_link, origin, retry_news, run_icon, run_time, title
+from runglass.tui.drawing.runs import definition_link, origin, retry_news, run_icon, run_time
 from runglass.tui.drawing.spans import Line, Span, fit, joined, width_of
 
 
@@ -17,7 +17,7 @@ def title_line(run: Run, width: int) -> Line:
         Span("‹ ", "accent", "app.back", "Back"),
         run_icon(run),
         Span(f" {run.id} ", "bold"),
-        Span(title(run), "bold", *definition_link(run)),
+        Span(run.title, "bold", *definition_link(run)),
     ]
     line = fit(line, width - width_of(outcome) - 3)
     trial = "dry run" if run.details.get("dry_run") else ""
