@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 
-.PHONY: demo test setup lock screenshots bench
+.PHONY: demo test soak setup lock screenshots bench
 
 demo: .venv/.product
 	$(BIN)/runglass demo
@@ -13,6 +13,9 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --dist worksteal
+
+soak: setup
+	RUNGLASS_SOAK=1 $(BIN)/pytest --timeout 3600 tests/guarantees
 
 setup: .venv/.tools .venv-clients/.installed .venv-proxy/.installed
 
