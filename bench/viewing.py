@@ -31,10 +31,10 @@ for tick in range(3000):
 _MOVE = re.compile(rb"\x1b\[\d+;\d+H")
 # The keys that lead there, the key that is timed, and words that only the finished screen shows.
 VIEWS = {
-    "Problems": ("", "2", "POST /invoices"),
-    "Operations, with none recorded": ("", "3", "No operations yet"),
-    "Notifications, with none recorded": ("", "4", "No notifications yet"),
-    "Pipelines, with none defined": ("", "5", "No pipelines yet"),
+    "Problems": ("", "2", "POST /"),
+    "Operations": ("", "3", "ORD-"),
+    "Notifications": ("", "4", "→ pager"),
+    "Pipelines": ("", "5", "catalogue-audit.yaml"),
     "the Dashboard": ("", "6", "% success"),
     "a failed run": ("e", ENTER, "line 9 of 9"),
     "its Summary": ("e" + ENTER, "4", "Cause"),
