@@ -8,6 +8,7 @@ import msgspec
 
 from runglass.model.logs import LogLine
 from runglass.model.status import Level
+from runglass.store import vocabulary
 from runglass.store.compression import compress, decompress
 from runglass.store.sql import Sql
 
@@ -26,6 +27,7 @@ class PackedLines:
     lines: int
     top_level: int
     loose: bool
+    vocabulary: str | None
     text: bytes
     attributes: bytes
 
@@ -51,11 +53,13 @@ def _pack_chunk(lines: Sequence[LogLine], loose: bool) -> PackedLines:
         [line.step for line in lines],
         [line.call for line in lines],
     )
+    text = "\n".join([line.message for line in lines])
     return PackedLines(
         len(lines),
         max(flags % _CONTINUED for flags in set(attributes[1])),
         loose,
-        compress("\n".join([line.message for line in lines]).encode()),
+        None if loose else vocabulary.of(text),
+        compress(text.encode()),
         compress(msgspec.msgpack.encode(attributes)),
     )
 
@@ -107,13 +111,15 @@ def compact(sql: Sql, run_id: int, when_more_than: int = 0) -> None:
 def _insert(sql: Sql, run_id: int, first_line: int, chunks: Sequence[PackedLines]) -> int:
     for chunk in chunks:
         sql.execute(
-            "INSERT INTO log_chunks (run_id, first_line, lines, top_level, loose, text, attributes)"
-            " VALUES (:run, :first_line, :lines, :top_level, :loose, :text, :attributes)",
+            "INSERT INTO log_chunks (run_id, first_line, lines, top_level, loose, vocabulary, text,"
+            " attributes) VALUES (:run, :first_line, :lines, :top_level, :loose, :vocabulary,"
+            " :text, :attributes)",
             run=run_id,
             first_line=first_line,
             lines=chunk.lines,
             top_level=chunk.top_level,
             loose=int(chunk.loose),
+            vocabulary=chunk.vocabulary,
             text=chunk.text,
             attributes=chunk.attributes,
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from runglass.formats.display import strip_colour
 from runglass.model.logs import LogLine
 from runglass.model.status import Level
+from runglass.store import vocabulary
 from runglass.store.compression import decompress
 from runglass.store.log_chunks import unpack
 from runglass.store.sql import Row, Sql
@@ -25,6 +26,9 @@ class LogQuery:
     call: int | None = None
     first_lines_only: bool = False
     """Leave out lines that continue the one above, so that a traceback is one hit."""
+
+
+_ALL = LogQuery()
 
 
 def read(sql: Sql, run_id: int, start: int, count: int) -> list[LogLine]:
@@ -57,7 +61,7 @@ def matches(sql: Sql, run_id: int, query: LogQuery, start: int = 0, stop: int = 
     """The indexes of the matching lines from `start` up to `stop`."""
     return [
         index
-        for chunk in _chunks(sql, run_id, start, stop, query.level)
+        for chunk in _chunks(sql, run_id, start, stop, query)
         for index in _hits(chunk, query)
         if start <= index < stop
     ]
@@ -68,16 +72,17 @@ def find(
 ) -> int | None:
     """The nearest matching line at or after `start`, or at or before it."""
     low, high = (0, start + 1) if backwards else (start, _END)
-    for chunk in _chunks(sql, run_id, low, high, query.level, backwards):
+    for chunk in _chunks(sql, run_id, low, high, query, backwards):
         if hits := [index for index in _hits(chunk, query) if low <= index < high]:
             return hits[-1] if backwards else hits[0]
     return None
 
 
 def _chunks(
-    sql: Sql, run_id: int, start: int, stop: int, level: int = 0, backwards: bool = False
+    sql: Sql, run_id: int, start: int, stop: int, query: LogQuery = _ALL, backwards: bool = False
 ) -> Iterator[Row]:
-    """The chunks that overlap a range of lines, a few at a time."""
+    """The chunks that overlap a range of lines and may hold a match, a few at a time."""
+    may_hold, patterns = vocabulary.condition(query.text)
     low = sql.value(
         "SELECT max(first_line) FROM log_chunks WHERE run_id = :run AND first_line <= :start",
         run=run_id,
@@ -87,11 +92,13 @@ def _chunks(
     while rows := sql.rows(
         "SELECT first_line, text, attributes FROM log_chunks WHERE run_id = :run"
         " AND first_line >= :low AND first_line < :high AND top_level >= :level"
-        f" ORDER BY first_line {'DESC' if backwards else 'ASC'} LIMIT {_CHUNKS_PER_QUERY}",
+        f" AND {may_hold} ORDER BY first_line {'DESC' if backwards else 'ASC'}"
+        f" LIMIT {_CHUNKS_PER_QUERY}",
         run=run_id,
         low=low,
         high=high,
-        level=int(level),
+        level=int(query.level),
+        **patterns,
     ):
         yield from rows
         if len(rows) < _CHUNKS_PER_QUERY:
@@ -121,6 +128,6 @@ def _offsets_holding(text: bytes, wanted: str) -> list[int]:
     needle = wanted.lower().encode(errors="replace")
     if wanted.lower() != wanted.upper():
         text = text.lower() if wanted.isascii() else text.decode().lower().encode()
-    if needle not in text:
+    if text.rfind(needle) < 0:  # For a short needle, up to twice as quick as `in`.
         return []
     return [offset for offset, line in enumerate(text.split(b"\n")) if needle in line]

@@ -129,6 +129,8 @@ CREATE TABLE log_chunks (
     top_level INTEGER NOT NULL,
     -- A loose chunk holds a few live lines, and is later replaced by a compacted one.
     loose INTEGER NOT NULL,
+    -- Its distinct words, so that a filter need not unpack it. NULL where that would save little.
+    vocabulary TEXT,
     text BLOB NOT NULL,
     attributes BLOB NOT NULL,
     UNIQUE (run_id, first_line)

@@ -1,5 +1,6 @@
 """A run's log lines: all of them, or those that match, up to a chosen line."""
 
+import time
 from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -14,7 +15,8 @@ from runglass.tui.sources.base import Paged
 Entry = tuple[int, LogLine]
 """A line, with its index in the whole log."""
 
-_SCAN_LINES = 100_000
+_FIRST_LINES, _MOST_LINES = 100_000, 900_000
+_SCAN_SECONDS = 0.02
 
 
 class Log(Paged[Entry]):
@@ -23,6 +25,7 @@ class Log(Paged[Entry]):
         self.query = query
         self.scanned = 0
         self._store, self._run_id = store, run_id
+        self._stretch = _FIRST_LINES
         self._matches = None if query == LogQuery() else array("q")
 
     def place_of(self, line: int) -> int:
@@ -36,12 +39,14 @@ class Log(Paged[Entry]):
         return self._matches is not None and self.scanned < stop
 
     async def scan_on(self, stop: int) -> None:
-        """Filter the next stretch of lines."""
-        stop = min(stop, self.scanned + _SCAN_LINES)
+        """Filter the next stretch of lines, which is longer if the last was quickly done."""
+        began, stop = time.monotonic(), min(stop, self.scanned + self._stretch)
         found = await self._store.scan(logs.matches, self._run_id, self.query, self.scanned, stop)
         if self._matches is not None:
             self._matches.extend(found)
         self.scanned = stop
+        is_quick = time.monotonic() - began < _SCAN_SECONDS / 3
+        self._stretch = min(_MOST_LINES, 3 * self._stretch) if is_quick else _FIRST_LINES
 
     async def find(self, query: LogQuery, place: int, backwards: bool) -> int | None:
         """The nearest place from `place` on whose line also matches `query`."""
