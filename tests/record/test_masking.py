@@ -117,7 +117,10 @@ async def test_a_secret_is_stored_nowhere_and_comes_back_only_with_the_key(store
     exact = unseal_transaction(home, masked)
     assert (exact.request.url, exact.request.headers) == (sent.request.url, sent.request.headers)
     assert exact.request.body.data == sent.request.body.data
-    assert unseal_payload(home, await store.read(payloads.get, run.id, 1)) == b'["fake\\/key+1"]'
+    assert (
+        unseal_payload(home, await store.read(payloads.get, run.id, 1), run.owner)
+        == b'["fake\\/key+1"]'
+    )
     home.secret_key.unlink()
     with pytest.raises(RunglassError, match="Cannot read the key"):
         unseal_transaction(home, masked)

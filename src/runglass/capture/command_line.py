@@ -8,13 +8,14 @@ from pathlib import PurePath
 
 from runglass.config import keys
 from runglass.config.home import Home
+from runglass.model.errors import RunglassError
 from runglass.model.masks import Spelling
 from runglass.model.payloads import Payload
 from runglass.model.runs import Run
 from runglass.model.transactions import from_wire, to_wire
 from runglass.record.masking import Redaction
 from runglass.record.recognition import Found
-from runglass.record.sealing import seal
+from runglass.record.sealing import Owner, seal_bytes, unseal_payload
 from runglass.record.secret_names import is_secret_variable
 
 LABEL = "command"
@@ -38,6 +39,7 @@ def default_name(argv: Sequence[str]) -> str:
 def as_payload(
     home: Home,
     uuid: str,
+    environment: str,
     argv: Sequence[str],
     secrets: list[list[Found]],
     cwd: str,
@@ -65,14 +67,25 @@ def as_payload(
 
     redaction = Redaction()
     payload = Payload(redaction.apply("body", data + variables + b"}", found), label=LABEL)
-    payload.masks, payload.sealed = redaction.masks, seal(home, redaction.originals)
-    with suppress(OSError, ValueError):
-        payload.origin = keys.sign(home.path, _signed_part(uuid, payload))
+    payload.masks = redaction.masks
+    owner = _owner(environment)
+    payload.sealed = seal_bytes(home, payload.data, payload.masks, redaction.originals, owner)
+    with suppress(OSError, RunglassError):
+        payload.origin = keys.sign(home, _signed_part(uuid, payload))
     return payload
 
 
 def is_mine(home: Home, run: Run, payload: Payload) -> bool:
-    return keys.signed_by_me(home.path, _signed_part(run.uuid, payload), payload.origin)
+    return keys.signed_by_me(home, _signed_part(run.uuid, payload), payload.origin)
+
+
+def unsealed(home: Home, run: Run, payload: Payload) -> bytes:
+    return unseal_payload(home, payload, _owner(run.environment))
+
+
+def _owner(environment: str) -> Owner:
+    """No pipeline has this name. The environment picks the secrets that a retry gets."""
+    return "", environment
 
 
 def _signed_part(uuid: str, payload: Payload) -> bytes:

@@ -23,7 +23,11 @@ def environment(home: Home) -> str:
 
 def _from_settings(home: Home) -> str:
     """Validating them doubles a job's start-up, so it is done once for each edit."""
-    memo, checksum = home.store / "environment", f"{zlib.crc32(home.settings.read_bytes()):08x}"
+    # Not in store/: the environment picks the secrets that a retry gets.
+    memo, checksum = (
+        home.own_folder / ".environment",
+        f"{zlib.crc32(home.settings.read_bytes()):08x}",
+    )
     with suppress(OSError, ValueError):
         name, _, checked = memo.read_text(encoding="utf-8").rpartition(" ")
         if checked == checksum:
@@ -32,7 +36,7 @@ def _from_settings(home: Home) -> str:
 
     name = load_settings(home).environment
     with suppress(OSError):
-        # Renamed into place, since a group may share the folder and have put a link there.
+        memo.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = memo.with_suffix(f".{os.urandom(8).hex()}")
         draft.write_text(f"{name} {checksum}", encoding="utf-8")
         draft.replace(memo)

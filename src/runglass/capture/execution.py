@@ -71,7 +71,14 @@ def execute(
             home.create()
         recording.payload(
             command_line.as_payload(
-                home, recording.uuid, command.argv, secrets, _cwd(), given, command.proxy
+                home,
+                recording.uuid,
+                command.environment,
+                command.argv,
+                secrets,
+                _cwd(),
+                given,
+                command.proxy,
             )
         )
         watcher.start([relay.stream for relay in relays])

@@ -18,7 +18,6 @@ from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE, Kind
 from runglass.model.transactions import from_wire
 from runglass.record.recorder import LiveRecording, Recorder
-from runglass.record.sealing import unseal_payload
 from runglass.store import payloads, runs
 from runglass.store.database import Store
 
@@ -72,7 +71,9 @@ async def _examine(store: Store, run: Run) -> tuple[StoredCommand, dict[str, Any
             raise RunglassError(refusal)
         if not command_line.is_mine(store.home, run, payload):
             raise RunglassError("Only the user who ran this command may retry it")
-        plan: dict[str, Any] = json.loads(from_wire(unseal_payload(store.home, payload)))
+        plan: dict[str, Any] = json.loads(
+            from_wire(command_line.unsealed(store.home, run, payload))
+        )
         if not plan["cwd"] or not Path(plan["cwd"]).is_dir():
             raise RunglassError(f"The folder that it ran in is gone: {stored.cwd}")
         plan["variables"] = _variables(store.home, run, plan, stored.notes)

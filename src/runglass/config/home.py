@@ -62,6 +62,18 @@ class Home:
     def themes(self) -> Path:
         return self.path / "themes"
 
+    @property
+    def own_folder(self) -> Path:
+        """Where this user keeps what others must not change. It may not exist yet."""
+        if self.path.stat().st_uid == os.geteuid():
+            return self.path
+        from hashlib import sha256
+
+        from platformdirs import user_state_path
+
+        digest = sha256(os.fsencode(self.path.resolve())).hexdigest()[:16]
+        return user_state_path("runglass") / "homes" / digest
+
     def pipeline_files(self) -> list[Path]:
         return sorted(
             path

@@ -7,6 +7,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from runglass.config.home import Home
+from runglass.model.errors import RunglassError
+
 
 def create_key_pair(secret_path: Path, public_path: Path) -> None:
     from nacl.public import PrivateKey
@@ -21,25 +24,23 @@ def read_key(path: Path) -> bytes:
     return bytes.fromhex(path.read_text())
 
 
-def sign(home: Path, message: bytes) -> str:
+def sign(home: Home, message: bytes) -> str:
     """This user's signature. Those who can only write the store cannot forge it."""
-    path = _signing_key_path(home)
-    if not path.exists():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _create_once(path, secrets.token_bytes(32), 0o600)
-    return hmac.digest(read_key(path), message, "sha256").hex()
+    path = home.own_folder / "signing.key"
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _create_once(path, secrets.token_bytes(32), 0o600)
+        return hmac.digest(read_key(path), message, "sha256").hex()
+    except (OSError, ValueError) as error:
+        raise RunglassError(
+            f"Cannot use your signing key {path}: {getattr(error, 'strerror', 'it is damaged')}"
+        ) from None
 
 
-def signed_by_me(home: Path, message: bytes, signature: str) -> bool:
-    return hmac.compare_digest(sign(home, message).encode(), signature.encode())
-
-
-def _signing_key_path(home: Path) -> Path:
-    if home.stat().st_uid == os.geteuid():
-        return home / "signing.key"
-    from platformdirs import user_state_path
-
-    return user_state_path("runglass") / "signing.key"
+def signed_by_me(home: Home, message: bytes, *signatures: str) -> bool:
+    mine = sign(home, message).encode()
+    return any(hmac.compare_digest(mine, signature.encode()) for signature in signatures)
 
 
 def _create_once(path: Path, key: bytes, mode: int) -> None:

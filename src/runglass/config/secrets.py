@@ -19,8 +19,10 @@ def secrets_file(home: Home, environment: str) -> Path:
 def available_secrets(home: Home, environment: str, names: Iterable[str]) -> dict[str, str]:
     """All of the file's secrets, and those of `names` that the process's environment has."""
     path = secrets_file(home, environment)
+    # The name may come from the store, and must not lead to a file that its writers made.
+    readable = path.parent == home.secrets and not are_withheld(home, environment) and path.exists()
     found: dict[str, str] = {}
-    for entry in parse_stream(io.StringIO(read_text(path) if path.exists() else "", newline=None)):
+    for entry in parse_stream(io.StringIO(read_text(path) if readable else "", newline=None)):
         if entry.error:
             # The line itself may hold a secret, so it is not quoted.
             raise InputError(f"{path}:{entry.original.line}: this is not NAME=value")
@@ -29,10 +31,25 @@ def available_secrets(home: Home, environment: str, names: Iterable[str]) -> dic
     return found | {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
+def are_withheld(home: Home, environment: str) -> bool:
+    """Whether the home keeps its secrets from this user."""
+    try:
+        secrets_file(home, environment).open("rb").close()
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
 def required_secrets(home: Home, environment: str, names: Iterable[str]) -> dict[str, str]:
     names = sorted(names)
     found = available_secrets(home, environment, names)
     if missing := [name for name in names if name not in found]:
+        if are_withheld(home, environment):
+            raise InputError(
+                f"This needs the secret {' and '.join(missing)}, and you may not read"
+                f" {secrets_file(home, environment)}",
+                "Have the home's owner run `runglass serve`, which then runs what you ask for.",
+            )
         raise InputError(
             f"The secret {' and '.join(missing)} is not set",
             f"Add it to {secrets_file(home, environment)}, or to the runner's environment.",

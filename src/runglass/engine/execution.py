@@ -9,7 +9,7 @@ from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from runglass.engine import preparation, reuse
 from runglass.engine.context import Pace, RunContext
 from runglass.engine.failures import StepError
-from runglass.engine.revisions import trusted_definition
+from runglass.engine.revisions import check_environment, trusted_definition
 from runglass.engine.step_context import StepContext
 from runglass.engine.step_run import StepResult, StepRun
 from runglass.formats import jsonvalues, words
@@ -49,6 +49,7 @@ async def execute(store: Store, recorder: Recorder, run_id: int, pace: Pace | No
     cpu_before, execution = _cpu_ms(), None
     try:
         definition = trusted_definition(store.home, revision)
+        check_environment(store.home, definition.pipeline, run.environment)
         numbers = count(max((step.number for step in steps), default=0) + 1)
         execution = _Execution(RunContext(run, definition, store, recording, pace, numbers))
         end = await execution.run_within_limits()

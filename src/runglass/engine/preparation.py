@@ -58,7 +58,7 @@ async def _load_input(context: RunContext) -> Any:
     run = context.run
     data, media_type = b"{}", JSON_TYPE
     if run.details.get("input"):
-        stored = await anext(reuse.stored_output(context.store, run.id, RUN_LEVEL), None)
+        stored = await anext(reuse.stored_output(context.store, run.id, RUN_LEVEL, run.owner), None)
         if stored is None:
             raise RunglassError("The trigger's input is no longer stored")
         data, media_type = stored.data, stored.media_type
@@ -72,8 +72,9 @@ async def _load_cursor(context: RunContext) -> Any:
     for step in context.definition.pipeline.steps:
         if step.checkpoint:
             stored = await context.store.read(ledger.cursor, context.ledger)
-            home = context.store.home
-            saved = None if stored is None else jsonvalues.loads(unseal_position(home, stored))
+            if stored is not None:
+                stored = unseal_position(context.store.home, stored, "cursor", context.run.owner)
+            saved = None if stored is None else jsonvalues.loads(stored)
             cursor = step.checkpoint.start.value(context.scope) if saved is None else saved
             context.scope["cursor"] = cursor
             where = "the beginning" if cursor is None else f"the cursor {cursor}"

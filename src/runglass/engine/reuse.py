@@ -14,7 +14,7 @@ from runglass.model.payloads import Payload
 from runglass.model.runs import Run, Step
 from runglass.model.status import Level, Status
 from runglass.model.transactions import BodyState
-from runglass.record.sealing import unseal_payload, unseal_position
+from runglass.record.sealing import Owner, unseal_payload, unseal_position
 from runglass.store import payloads, runs
 from runglass.store.database import Store
 from runglass.store.sql import Sql
@@ -40,7 +40,9 @@ def complete_steps(
     return complete
 
 
-async def stored_output(store: Store, run_id: int, step: int) -> AsyncIterator[Payload]:
+async def stored_output(
+    store: Store, run_id: int, step: int, owner: Owner
+) -> AsyncIterator[Payload]:
     """A step's items as they were, secrets included. A marker is never passed on."""
     start = 0
     while page := await store.read(payloads.page, run_id, start, _PAGE, step):
@@ -48,13 +50,13 @@ async def stored_output(store: Store, run_id: int, step: int) -> AsyncIterator[P
         for listed in page:
             # What a command or function recorded by itself has no origin, and is not an item.
             if listed.origin:
-                yield await _as_it_was(store, run_id, listed)
+                yield await _as_it_was(store, run_id, listed, owner)
 
 
 async def load_own_output(run: RunContext, index: int, step: Step) -> None:
     spool = Spool()
     run.outputs[index] = (step.number, spool)
-    async for payload in stored_output(run.store, run.run.id, step.number):
+    async for payload in stored_output(run.store, run.run.id, step.number, run.run.owner):
         spool.append(payload.data, payload.media_type, payload.origin)
     message = f"Step {step.name} is already done: {words.count(spool.count, 'item')}"
     run.recording.log(Level.INFO, message, step.number)
@@ -63,7 +65,7 @@ async def load_own_output(run: RunContext, index: int, step: Step) -> None:
 async def copy_output(context: StepContext, run_id: int, earlier: Step) -> None:
     step, run = context.step, context.run
     run.recording.emit(step)
-    async for payload in stored_output(run.store, run_id, earlier.number):
+    async for payload in stored_output(run.store, run_id, earlier.number, run.run.owner):
         context.put(payload)
     step.status, step.error, step.finished_at = earlier.status, earlier.error, run.pace.clock()
     step.items_in, step.items_failed = earlier.items_in, earlier.items_failed
@@ -85,14 +87,15 @@ async def pass_on_earlier_result(task: Task, write: Write) -> None:
         raise Finding(f"Already done, but later steps don't get its result: {lack}", "not_found")
     for listed in found:
         if listed.origin:
-            task.pass_on(await _as_it_was(store, write.run, listed))
+            task.pass_on(await _as_it_was(store, write.run, listed, context.run.run.owner))
 
 
-async def _as_it_was(store: Store, run_id: int, listed: Payload) -> Payload:
+async def _as_it_was(store: Store, run_id: int, listed: Payload, owner: Owner) -> Payload:
     if len(listed.data) < listed.size:
         listed = await store.read(payloads.with_data, run_id, listed)
     if listed.state is not BodyState.WHOLE:
         message = f"Payload {listed.n} of run {run_id} is {listed.state}, so it can't be used"
         raise StepError(message, "not_found", fatal=True)
-    data, origin = unseal_payload(store.home, listed), unseal_position(store.home, listed.origin)
+    data = unseal_payload(store.home, listed, owner)
+    origin = unseal_position(store.home, listed.origin, "origin", owner)
     return Payload(data, media_type=listed.media_type, label=listed.label, origin=origin)

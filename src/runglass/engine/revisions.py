@@ -1,16 +1,18 @@
 """Storing a definition as a revision, and trusting one enough to run it."""
 
+import os
 from pathlib import Path
 
 from runglass.config import keys
 from runglass.config.home import Home
-from runglass.config.pipeline import Definition, parse_definition, written_credentials
+from runglass.config.pipeline import Definition, Pipeline, parse_definition, written_credentials
+from runglass.config.settings import load_settings
 from runglass.config.validation import read_text
 from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
 from runglass.model.runs import Revision
 from runglass.record.masking import Masker, Redaction
-from runglass.record.sealing import seal, unseal_bytes
+from runglass.record.sealing import seal_bytes, unseal_bytes
 from runglass.store.definitions import SealedRevision
 
 
@@ -20,22 +22,46 @@ def sealed_revision(home: Home, definition: Definition, masker: Masker) -> Seale
     source, redaction = definition.source.encode(), Redaction()
     masked = redaction.apply("body", source, masker.find(source)).decode(errors="replace")
     revision = Revision(definition.pipeline.name, 0, times.now(), str(definition.path), masked)
-    signature = keys.sign(home.path, _signed(revision.path, source))
-    return SealedRevision(revision, redaction.masks, seal(home, redaction.originals), signature)
+    signature = keys.sign(home, _signed(revision.path, source))
+    owner = (revision.pipeline, "")
+    sealed = seal_bytes(home, masked.encode(), redaction.masks, redaction.originals, owner)
+    return SealedRevision(revision, redaction.masks, sealed, signature)
 
 
 def trusted_definition(home: Home, stored: SealedRevision) -> Definition:
     """Writing the store is not enough to have something run: this user must have signed it, or
     it must be what the home's own pipeline file says."""
     revision, path = stored.revision, Path(stored.revision.path)
-    source = unseal_bytes(home, revision.source.encode(), stored.masks, stored.sealed)
-    signed = keys.signed_by_me(home.path, _signed(revision.path, source), stored.signature)
+    owner = (revision.pipeline, "")
+    source = unseal_bytes(home, revision.source.encode(), stored.masks, stored.sealed, owner)
+    signed = keys.signed_by_me(home, _signed(revision.path, source), *stored.signature.split())
     if not signed and not _is_installed(home, path, source):
         raise RunglassError(
             f"Revision {revision.number} of {revision.pipeline} was stored by another user",
             f"It can run here only from a file in {home.pipelines}.",
         )
-    return parse_definition(source.decode(), path)
+    definition = parse_definition(source.decode(), path)
+    if definition.pipeline.name != revision.pipeline:
+        raise RunglassError(
+            f"Revision {revision.number} of {revision.pipeline} defines {definition.pipeline.name}"
+        )
+    return definition
+
+
+def check_environment(home: Home, pipeline: Pipeline, name: str) -> None:
+    """A run's environment picks its secrets, and it comes from the store."""
+    if name not in pipeline.environments:
+        try:
+            default = load_settings(home).environment
+        except InputError:
+            return  # A bad edit of the settings stops no run, and only their owner can make one.
+        pipeline.environment(name, default)
+
+
+def in_trusted_hands(home: Home, path: Path) -> bool:
+    """A name in a folder such as /tmp may have been taken by someone else since it was signed."""
+    owners = {path.lstat().st_uid, path.stat().st_uid}
+    return path.parent == home.pipelines or owners <= {0, os.geteuid(), home.path.stat().st_uid}
 
 
 def _signed(path: str, source: bytes) -> bytes:

@@ -71,6 +71,11 @@ class Run:
         return f"{self.name} ({self.group})" if self.group else self.name
 
     @property
+    def owner(self) -> tuple[str, str]:
+        """Whose secrets its sealed data holds."""
+        return self.name, self.environment
+
+    @property
     def is_imported(self) -> bool:
         """A journal keeps its original trigger, so its details say it instead."""
         return self.trigger is Trigger.IMPORT or bool(self.details.get("imported"))

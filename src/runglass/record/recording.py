@@ -46,7 +46,7 @@ class Recording:
         self.masker = masker or Masker()
         self.pending_bytes = 0
         self._producer = producer
-        self._scrubber = Scrubber(home, self.masker)
+        self._scrubber = Scrubber(home, self.masker, continuing.owner if continuing else ("", ""))
         self._lock = threading.RLock()
         self._events: list[Event] = []
         self._sequence = 0

@@ -25,7 +25,14 @@ from runglass.model.transactions import (
 )
 from runglass.record.masking import Masker, Redaction
 from runglass.record.recognition import Found
-from runglass.record.sealing import Message, seal, seal_position
+from runglass.record.sealing import (
+    Message,
+    Owner,
+    Position,
+    seal_bytes,
+    seal_position,
+    seal_transaction,
+)
 from runglass.record.usage import tokens_in
 
 MAX_SENTENCE = 1000
@@ -46,8 +53,10 @@ _OPEN_KEY = b"-----BEGIN PRIVATE KEY-----\n"
 class Scrubber:
     """Scrubs the events of one run, in the order of their batches."""
 
-    def __init__(self, home: Home, masker: Masker) -> None:
+    def __init__(self, home: Home, masker: Masker, owner: Owner = ("", "")) -> None:
+        """A run that is yet to be queued gives its `owner` with that event."""
         self._home = home
+        self._owner = owner
         self._masker = masker
         self._inside_key = False
 
@@ -68,10 +77,12 @@ class Scrubber:
                     clean = self._clean_records(others[place : place + _SCREENED_TOGETHER])
                 scrubbed.append(self._payload(event, is_clean=event.n in clean))
             elif isinstance(event, CursorSaved):
-                scrubbed.append(CursorSaved(self._position(event.cursor)))
+                scrubbed.append(CursorSaved(self._position(event.cursor, "cursor")))
             else:
                 for name, limit in _TEXT_FIELDS.get(type(event), {}).items():
                     setattr(event, name, self._sentence(getattr(event, name), limit))
+                if isinstance(event, RunQueued):
+                    self._owner = (event.name, event.environment)
                 scrubbed.append(event)
         return [*scrubbed, *self._lines(lines)] if lines else scrubbed
 
@@ -81,8 +92,10 @@ class Scrubber:
         masked = " ".join(self._masker.text(text).splitlines())
         return masked if len(masked) <= limit else masked[: limit - 1] + "…"
 
-    def _position(self, text: str) -> str:
-        return seal_position(self._home, text) if self._masker.find(text.encode()) else text
+    def _position(self, text: str, kind: Position) -> str:
+        if self._masker.find(text.encode()):
+            return seal_position(self._home, text, kind, self._owner)
+        return text
 
     def _lines(self, lines: list[LogLine]) -> list[LogLine]:
         text = "\n".join([line.message for line in lines])
@@ -133,13 +146,15 @@ class Scrubber:
     def _payload(self, payload: Payload, is_clean: bool) -> Payload:
         payload.label = self._sentence(payload.label, MAX_NAME) or ""
         if " " in payload.origin:  # Only then does it hold a cursor.
-            payload.origin = self._position(payload.origin)
+            payload.origin = self._position(payload.origin, "origin")
         if payload.masks or is_clean:
             return payload
         redaction = Redaction()
         body = self._body(redaction, "body", Body(payload.data, payload.state))
         payload.data, payload.state, payload.masks = body.data, body.state, redaction.masks
-        payload.sealed = seal(self._home, redaction.originals)
+        payload.sealed = seal_bytes(
+            self._home, payload.data, payload.masks, redaction.originals, self._owner
+        )
         return payload
 
     def _transaction(self, call: Transaction) -> Transaction:
@@ -157,7 +172,8 @@ class Scrubber:
             call.response.reason = self._sentence(call.response.reason, MAX_NAME) or ""
         call.error = self._sentence(call.error)
         call.notes = [self._masker.text(note) for note in call.notes]
-        call.masks, call.sealed = redaction.masks, seal(self._home, redaction.originals)
+        call.masks = redaction.masks
+        call.sealed = seal_transaction(self._home, call, redaction.originals)
         return call
 
     def _message(self, redaction: Redaction, side: str, message: Message) -> Message:

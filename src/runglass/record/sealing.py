@@ -1,10 +1,16 @@
-"""Originals are sealed to the home's public key. Only the private key brings them back."""
+"""Originals are sealed to the home's public key. Only the private key brings them back.
 
+They come back only in the setting that they were sealed in. Otherwise whoever can write the store
+could move a secret into data of their own, and have a key holder open it for them.
+"""
+
+import hmac
+import os
 from base64 import b64decode, b64encode
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -17,71 +23,107 @@ from runglass.model.transactions import Request, Response, Transaction, from_wir
 from runglass.record.masking import restore
 
 Message = TypeVar("Message", Request, Response)
+Owner = tuple[str, str]
+"""A run's name and environment. What one pipeline recorded is never opened for another."""
+Position = Literal["cursor", "origin"]
 
 # Starts neither JSON nor a digest, which is all that a cursor or an origin can start with.
 _SEALED = "sealed:"
+_TAG_BYTES = 12
 
 
-def seal(home: Home, originals: list[bytes]) -> bytes | None:
+def seal(home: Home, originals: list[bytes], *settings: object) -> bytes | None:
     """None if there is nothing to seal, or no key to seal it to: the masking stands anyway."""
     if not originals:
         return None
     try:
-        return _seal(home.public_key, msgspec.msgpack.encode(originals))
+        box, tag_key = _box(home.public_key, tuple(originals))
     except (OSError, ValueError):
         return None
+    return box + b"".join([_tag(tag_key, setting) for setting in settings])
 
 
 @lru_cache(maxsize=32)
-def _seal(key: Path, message: bytes) -> bytes:
+def _box(key: Path, originals: tuple[bytes, ...]) -> tuple[bytes, bytes]:
     # Cached, since a run sends the same credentials with each of its calls.
     from nacl.public import PublicKey, SealedBox
 
-    return bytes(SealedBox(PublicKey(read_key(key))).encrypt(message))
+    tag_key = os.urandom(16)
+    message = msgspec.msgpack.encode([tag_key, *originals])
+    return bytes(SealedBox(PublicKey(read_key(key))).encrypt(message)), tag_key
 
 
-def unseal(home: Home, sealed: bytes | None) -> list[bytes]:
+def _tag(key: bytes, setting: object) -> bytes:
+    return hmac.digest(key, msgspec.msgpack.encode(setting), "sha256")[:_TAG_BYTES]
+
+
+def unseal(home: Home, sealed: bytes | None, *settings: object) -> list[bytes]:
+    """A setting of None is a part that is gone, and so is not checked."""
     from nacl.exceptions import CryptoError
     from nacl.public import PrivateKey, SealedBox
 
     if sealed is None:
         raise RunglassError("The secrets were masked, and their values were not kept here")
+    box_end = len(sealed) - _TAG_BYTES * len(settings)
     try:
-        message = SealedBox(PrivateKey(read_key(home.secret_key))).decrypt(sealed)
+        message = SealedBox(PrivateKey(read_key(home.secret_key))).decrypt(sealed[:box_end])
+        tag_key, *originals = msgspec.msgpack.decode(message, type=list[bytes])
     except OSError as error:
         raise RunglassError(
             f"Cannot read the key {home.secret_key}: {error.strerror}",
             "Only those who can read it may see secrets.",
         ) from None
-    except (CryptoError, ValueError):
+    except (CryptoError, ValueError, msgspec.DecodeError):
         raise RunglassError(f"{home.secret_key} is not the key that sealed these secrets") from None
-    return msgspec.msgpack.decode(message, type=list[bytes])
+    for at, setting in zip(range(box_end, len(sealed), _TAG_BYTES), settings, strict=True):
+        tag = sealed[at : at + _TAG_BYTES]
+        if setting is not None and not hmac.compare_digest(tag, _tag(tag_key, setting)):
+            raise RunglassError("The record was changed in the store, so its secrets stay sealed")
+    return originals
 
 
-def seal_position(home: Home, text: str) -> str:
+def seal_position(home: Home, text: str, kind: Position, owner: Owner) -> str:
     """A sync's cursor, or an item's origin, that holds a secret. Nobody reads these but a run."""
-    return _SEALED + b64encode(seal(home, [text.encode()]) or b"").decode()
+    return _SEALED + b64encode(seal(home, [text.encode()], (kind, owner)) or b"").decode()
 
 
-def unseal_position(home: Home, text: str) -> str:
+def unseal_position(home: Home, text: str, kind: Position, owner: Owner) -> str:
     if not text.startswith(_SEALED):
         return text
-    return unseal(home, b64decode(text.removeprefix(_SEALED)) or None)[0].decode()
+    return unseal(home, b64decode(text.removeprefix(_SEALED)) or None, (kind, owner))[0].decode()
 
 
-def unseal_bytes(home: Home, data: bytes, masks: list[Mask], sealed: bytes | None) -> bytes:
-    return restore("body", data, masks, unseal(home, sealed)) if masks else data
+def seal_bytes(
+    home: Home, data: bytes, masks: list[Mask], originals: list[bytes], owner: Owner
+) -> bytes | None:
+    """`data` is the masked form, as it is stored."""
+    return seal(home, originals, ("bytes", owner, data, _places(masks))) if originals else None
 
 
-def unseal_payload(home: Home, payload: Payload) -> bytes:
-    return unseal_bytes(home, payload.data, payload.masks, payload.sealed)
+def unseal_bytes(
+    home: Home, data: bytes, masks: list[Mask], sealed: bytes | None, owner: Owner
+) -> bytes:
+    if not masks:
+        return data
+    return restore(
+        "body", data, masks, unseal(home, sealed, ("bytes", owner, data, _places(masks)))
+    )
+
+
+def unseal_payload(home: Home, payload: Payload, owner: Owner) -> bytes:
+    return unseal_bytes(home, payload.data, payload.masks, payload.sealed, owner)
+
+
+def seal_transaction(home: Home, masked: Transaction, originals: list[bytes]) -> bytes | None:
+    return seal(home, originals, _head(masked), masked.request.body.data) if originals else None
 
 
 def unseal_transaction(home: Home, call: Transaction) -> Transaction:
     """The call exactly as it was, credentials included."""
     if not call.masks:
         return call
-    originals = unseal(home, call.sealed)
+    # A body can expire before the rest of its call.
+    originals = unseal(home, call.sealed, _head(call), call.request.body.data or None)
 
     def text(place: str, value: str) -> str:
         return from_wire(restore(place, to_wire(value), call.masks, originals))
@@ -101,3 +143,14 @@ def unseal_transaction(home: Home, call: Transaction) -> Transaction:
         masks=[],
         sealed=None,
     )
+
+
+def _head(call: Transaction) -> object:
+    request = call.request
+    headers = [(to_wire(name), to_wire(value)) for name, value in request.headers]
+    address = (call.protocol, request.method, to_wire(request.url))
+    return "call", address, headers, _places(call.masks)
+
+
+def _places(masks: list[Mask]) -> list[tuple[str, int, int]]:
+    return [(mask.place, mask.start, mask.end) for mask in masks]

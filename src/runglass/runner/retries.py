@@ -8,7 +8,7 @@ from runglass.config.home import Home
 from runglass.config.pipeline import Definition, Pipeline, load_definition, templates
 from runglass.config.steps import StepDefinition
 from runglass.engine import reuse
-from runglass.engine.revisions import trusted_definition
+from runglass.engine.revisions import in_trusted_hands, trusted_definition
 from runglass.formats import words
 from runglass.insight.safety import overtaken
 from runglass.model import times
@@ -96,7 +96,7 @@ async def make_retry(
     launch = Launch(plan.definition, run.environment, Trigger.RETRY, cause, time=now or times.now())
     launch.details, launch.lineage = details, lineage
     if run.details.get("input"):
-        launch.input = await anext(reuse.stored_output(store, run.id, RUN_LEVEL), None)
+        launch.input = await anext(reuse.stored_output(store, run.id, RUN_LEVEL, run.owner), None)
         if launch.input is None:
             raise RunglassError(f"The input of run {run.id} is no longer stored")
 
@@ -141,6 +141,11 @@ def current_definition(home: Home, name: str, earlier: Definition | None) -> Def
     # A path from the store is followed only once its revision is trusted.
     if earlier and earlier.path.exists():
         current = load_definition(earlier.path)
+        if current.source != earlier.source and not in_trusted_hands(home, earlier.path):
+            raise RunglassError(
+                f"{earlier.path} has changed, and belongs to another user",
+                "Read it, and start it with: runglass run FILE",
+            )
         if current.pipeline.name == name:
             return current
     return Catalog(home).find(name)

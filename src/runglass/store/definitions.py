@@ -17,18 +17,30 @@ class SealedRevision:
     masks: list[Mask]
     sealed: bytes | None
     signature: str
+    """Those of the users who have stored it, with a space between."""
 
 
 def save(sql: Sql, draft: SealedRevision) -> int:
     """The number of this definition: the latest one's if nothing changed, else the next."""
     revision = draft.revision
-    number, signature = sql.row(
-        "SELECT number, signature FROM revisions WHERE pipeline = :name"
+    number, signatures, path, source = sql.row(
+        "SELECT number, signature, path, source FROM revisions WHERE pipeline = :name"
         " ORDER BY number DESC LIMIT 1",
         name=revision.pipeline,
-    ) or (0, None)
-    if signature == draft.signature:
-        return int(number)
+    ) or (0, "", None, None)
+    if (path, source) == (revision.path, revision.source):
+        if draft.signature in signatures.split():
+            return int(number)
+        # Behind a mask, only the signature could tell that nothing has changed.
+        if not draft.masks:
+            sql.execute(
+                "UPDATE revisions SET signature = :signatures"
+                " WHERE pipeline = :name AND number = :number",
+                signatures=f"{signatures} {draft.signature}",
+                name=revision.pipeline,
+                number=number,
+            )
+            return int(number)
     sql.execute(
         "INSERT INTO revisions VALUES (:name, :number, :time, :path, :source, :masks, :sealed,"
         " :signature)",
