@@ -86,8 +86,8 @@ class User:
 
 
 @asynccontextmanager
-async def exploring(store, run=None, size=(80, 24)):
-    app = Explorer(store, run.id if run else None)
+async def exploring(store, run=None, size=(80, 24), **options):
+    app = Explorer(store, run.id if run else None, **options)
     async with app.run_test(size=size, tooltips=True) as pilot:
         user = User(app, pilot)
         await user.sees("? help")

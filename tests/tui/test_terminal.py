@@ -44,13 +44,12 @@ class Terminal:
 
 
 @contextmanager
-def explorer_in_a_terminal(script=SCRIPT, columns=80, rows=24):
+def explorer_in_a_terminal(script=SCRIPT, columns=80, rows=24, env=None):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
     os.set_blocking(ours, False)
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    env = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
-    env.pop("NO_COLOR", None)
+    env = env or os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "NO_COLOR": ""}
     with subprocess.Popen([sys.executable, "-c", script], env=env, **streams) as process:
         try:
             yield Terminal(ours)

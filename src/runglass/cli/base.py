@@ -29,6 +29,20 @@ HOME_OPTION = click.Option(
 )
 
 
+def _remember_ascii(ctx: click.Context, _: click.Parameter, value: bool | None) -> None:
+    if value is not None:
+        ctx.meta["ascii"] = value
+
+
+ASCII_OPTION = click.Option(
+    ["--ascii/--no-ascii"],
+    default=None,
+    expose_value=False,
+    callback=_remember_ascii,
+    help="Draw the explorer in ASCII only.  [default: on a console, or outside a UTF-8 locale]",
+)
+
+
 class Command(click.Command):
     """Takes `--home` after its name, as well as before."""
 

@@ -1,6 +1,5 @@
 """The home's optional config.toml."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +8,7 @@ from pydantic import Field
 from runglass.config.home import Home
 from runglass.config.notifications import Notifications
 from runglass.config.retention import Retention
-from runglass.config.validation import Duration, Name, Section, read_text, validate
-from runglass.model.errors import InputError
+from runglass.config.validation import Duration, Name, Section, read_toml
 from runglass.model.runs import DEFAULT_ENVIRONMENT
 
 
@@ -38,18 +36,4 @@ def load_settings(home: Home, other_file: Path | None = None) -> Settings:
     path = other_file or home.settings
     if not other_file and not path.exists():
         return Settings()
-    text = read_text(path)
-    try:
-        data = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
-
-    def place(location: tuple[str | int, ...]) -> str:
-        starts = [line.strip(" [\"'") for line in text.splitlines()]
-        for key in map(str, reversed(location)):
-            for number, line in enumerate(starts, 1):
-                if line.startswith(key):
-                    return f"{path}:{number}"
-        return str(path)
-
-    return validate(Settings, data, place)
+    return read_toml(Settings, path)

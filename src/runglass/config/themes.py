@@ -1,17 +1,14 @@
-"""The explorer's colours: the themes that ship, a home's own, and the one that was chosen."""
+"""The explorer's colours: the themes that ship, and a home's own."""
 
-import re
 import tomllib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from platformdirs import user_state_path
 
 from runglass.config.home import Home
 from runglass.model.errors import InputError, suggest
 
 DEFAULT = "dark"
+SIXTEEN_COLOURS = "16-colour"
 ROLES = (
     *("background", "surface", "selection", "text", "muted", "faint", "accent"),
     *("success", "warning", "error", "running", "key", "string", "number", "match"),
@@ -20,7 +17,6 @@ ROLES = (
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds them inside the package, and a checkout at its top.
 _SHIPPED = _PACKAGE / "themes" if (_PACKAGE / "themes").is_dir() else _PACKAGE.parents[1] / "themes"
-_COLOUR = re.compile(r"#(?:[0-9a-fA-F]{3}){1,2}")
 
 
 @dataclass(slots=True, frozen=True)
@@ -28,7 +24,11 @@ class Theme:
     name: str
     dark: bool
     colours: dict[str, str]
-    """`#rrggbb` for each of `ROLES`."""
+    """For each of `ROLES`, `#rrggbb` or the name of one of the terminal's own colours."""
+
+    @property
+    def fits_sixteen_colours(self) -> bool:
+        return not any(colour.startswith("#") for colour in self.colours.values())
 
 
 def available(home: Home | None) -> dict[str, Path]:
@@ -42,50 +42,11 @@ def load(home: Home | None, name: str) -> Theme:
     files = available(home)
     if name not in files:
         raise InputError(f"There is no theme {name!r}", suggest(name, files))
-    dark, colours = _read(files[name])
-    if len(colours) < len(ROLES):
-        colours = _read(_SHIPPED / ("dark.toml" if dark else "light.toml"))[1] | colours
-    return Theme(name, dark, colours)
+    if files[name].parent == _SHIPPED:
+        # The tests validate these, so that the usual start need not import pydantic.
+        return Theme(name, **tomllib.loads(files[name].read_text("utf-8")))
+    from runglass.config.theme_file import ThemeFile
+    from runglass.config.validation import read_toml
 
-
-def remembered() -> str:
-    with suppress(OSError, UnicodeError):
-        return _choice_file().read_text().strip() or DEFAULT
-    return DEFAULT
-
-
-def remember(name: str) -> None:
-    """Kept for the user, not the home, which several people may share."""
-    path = _choice_file()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{name}\n")
-    except OSError as error:
-        raise InputError(f"Cannot remember the theme in {path}: {error.strerror}") from None
-
-
-def _choice_file() -> Path:
-    return user_state_path("runglass") / "theme"
-
-
-def _read(path: Path) -> tuple[bool, dict[str, str]]:
-    # Checked by hand: importing pydantic would add a quarter to the explorer's start-up.
-    try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    dark, colours = document.pop("dark", True), document.pop("colours", {})
-    for key in document:
-        raise InputError(f"{path}: there is no setting {key!r}", suggest(key, ("dark", "colours")))
-    if not isinstance(dark, bool):
-        raise InputError(f"{path}: dark must be true or false")
-    if not isinstance(colours, dict):
-        raise InputError(f"{path}: colours must be a table", "Start it with [colours].")
-    for role, value in colours.items():
-        if role not in ROLES:
-            raise InputError(f"{path}: there is no colour {role!r}", suggest(role, ROLES))
-        if not isinstance(value, str) or not _COLOUR.fullmatch(value):
-            raise InputError(f"{path}: {role} is not a colour", 'Write it like "#7fc98f".')
-        if len(value) == len("#rgb"):
-            colours[role] = "#" + "".join(digit * 2 for digit in value[1:])
-    return dark, colours
+    own = read_toml(ThemeFile, files[name])
+    return Theme(name, own.dark, load(None, "dark" if own.dark else "light").colours | own.colours)

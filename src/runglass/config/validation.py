@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -169,3 +170,21 @@ def validate(model: type[M], data: Any, place: Callable[[tuple[str | int, ...]],
     else:
         message = f"{key} {error['msg'].removeprefix('Input ').removeprefix('List ')}"
     raise InputError(f"{place((*location, *context.get('inside', ())))}: {message.strip()}")
+
+
+def read_toml(model: type[M], path: Path) -> M:
+    text = read_text(path)
+    try:
+        data = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+    def place(location: tuple[str | int, ...]) -> str:
+        starts = [line.strip(" [\"'") for line in text.splitlines()]
+        for key in map(str, reversed(location)):
+            for number, line in enumerate(starts, 1):
+                if line.startswith(key):
+                    return f"{path}:{number}"
+        return str(path)
+
+    return validate(model, data, place)

@@ -6,7 +6,7 @@ import pkgutil
 import sys
 import time
 import traceback
-from collections.abc import Awaitable, Coroutine, Generator, Mapping
+from collections.abc import Awaitable, Coroutine, Generator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,14 +18,17 @@ from textual.app import App
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.driver import Driver
+from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
+from textual.screen import Screen
+from textual.widget import Widget
 
-from runglass.config import themes
+from runglass.config import preferences, themes
 from runglass.formats.display import plain_block
 from runglass.model.errors import RunglassError
 from runglass.store import runs
 from runglass.store.database import Store
-from runglass.tui.drawing.ink import Ink
+from runglass.tui.drawing.ink import Abilities, Ink
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.page import Page
@@ -63,20 +66,27 @@ class Explorer(App[None], inherit_bindings=False):
     ]
 
     def __init__(
-        self, store: Store, run_id: int | None = None, driver_class: type[Driver] | None = None
+        self,
+        store: Store,
+        run_id: int | None = None,
+        driver_class: type[Driver] | None = None,
+        *,
+        ascii_only: bool = False,
     ) -> None:
-        super().__init__(driver_class)
+        super().__init__(driver_class, ansi_color=False)
         self.store = store
         self.runner: RunnerState | None = None
         self.copied: Copied | None = None
         self._first_run = run_id
         self._jobs: set[asyncio.Task[None]] = set()
         self._updating = Job()
-        self._theme_problem: RunglassError | None = None
+        self._faults: list[RunglassError] = []
+        """Of the user's own files. The explorer starts without them, and says so."""
+        self.abilities = Abilities.of(self.console, ascii_only=ascii_only)
         try:
-            self.use_theme(themes.load(store.home, themes.remembered()))
+            self.use_theme(themes.load(store.home, preferences.get("theme") or themes.DEFAULT))
         except RunglassError as error:
-            self._theme_problem = error
+            self._faults.append(error)
             self.use_theme(themes.load(None, themes.DEFAULT))
         self.stylesheet.set_variables(self.get_css_variables())
         self._styled_for = self.theme
@@ -86,18 +96,30 @@ class Explorer(App[None], inherit_bindings=False):
         """The screen on show, or the one beneath a dialog."""
         return next(screen for screen in reversed(self.screen_stack) if isinstance(screen, Page))
 
+    @property
+    def screens(self) -> list[Screen[Any]]:
+        """Those of every tab, also the hidden ones."""
+        return [screen for stack in self._screen_stacks.values() for screen in stack]
+
     def use_theme(self, theme: themes.Theme) -> None:
-        self.ink = Ink(theme)
+        self.ink = Ink(theme, self.abilities)
         # A new name each time, so that Textual also takes up a file that was edited.
         name = f"runglass-{len(self.available_themes)}"
         self.register_theme(self.ink.for_textual(name))
         self.theme = name
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return self.ink.filters
 
     def refresh_css(self, animate: bool = True) -> None:
         """Textual would parse every stylesheet again at the start, and for each new tab."""
         if self.theme != self._styled_for:
             self._styled_for = self.theme
             super().refresh_css(animate)
+            for screen in self.screens:
+                self.stylesheet.update(screen)
+                for widget in screen.walk_children(Widget, with_self=True):
+                    widget.refresh()
 
     def delay_update(self, delay: float = 0.05) -> None:
         """Textual holds a new tab back for a fixed time. `action_tab` shows it once it is ready."""
@@ -111,8 +133,8 @@ class Explorer(App[None], inherit_bindings=False):
         await self.guarded(self.action_tab(self.DEFAULT_MODE))
         if self._first_run is not None:
             await self.guarded(self.action_open_run(self._first_run))
-        if self._theme_problem:
-            self.notify(str(self._theme_problem), severity="warning")
+        if self._faults:
+            self.tell([[_MARKS["warning"], Span(str(fault))] for fault in self._faults])
         self.call_after_refresh(self._after_first_paint)
 
     async def on_unmount(self) -> None:

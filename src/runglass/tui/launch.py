@@ -8,7 +8,7 @@ import sys
 from runglass.config.home import Home
 
 
-def explore(home: Home, reference: str | None = None) -> None:
+def explore(home: Home, reference: str | None = None, *, ascii_only: bool = False) -> None:
     # The app turns the collector back on after its first paint.
     gc.disable()
     settings = {"TEXTUAL_FPS": "240", "TEXTUAL_ANIMATIONS": "none", "ESCDELAY": "35"}
@@ -24,7 +24,7 @@ def explore(home: Home, reference: str | None = None) -> None:
     interval = sys.getswitchinterval()
     sys.setswitchinterval(0.001)
     try:
-        code = asyncio.run(_explore(home, reference))
+        code = asyncio.run(_explore(home, reference, ascii_only))
     finally:
         gc.enable()
         sys.setswitchinterval(interval)
@@ -32,7 +32,7 @@ def explore(home: Home, reference: str | None = None) -> None:
         raise SystemExit(code)
 
 
-async def _explore(home: Home, reference: str | None) -> int | None:
+async def _explore(home: Home, reference: str | None, ascii_only: bool) -> int | None:
     from runglass.store import runs
     from runglass.store.database import Store
     from runglass.tui.app import Explorer
@@ -40,6 +40,6 @@ async def _explore(home: Home, reference: str | None) -> int | None:
 
     async with Store(home) as store:
         run = None if reference is None else await store.read(runs.resolve, reference)
-        app = Explorer(store, run.id if run else None, driver_class=FrugalDriver)
+        app = Explorer(store, run.id if run else None, FrugalDriver, ascii_only=ascii_only)
         await app.run_async()
         return app.return_code

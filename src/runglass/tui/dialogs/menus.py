@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from textual.dom import DOMNode
 
-from runglass.config import themes
+from runglass.config import preferences, themes
 from runglass.tui import keys
 from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.screens.page import Page
@@ -35,7 +35,9 @@ async def palette(page: Page) -> None:
 async def choose_theme(app: "Explorer") -> None:
     async def use(name: str) -> None:
         app.use_theme(themes.load(app.store.home, name))
-        themes.remember(name)
+        preferences.keep("theme", name)
+        if app.ink.excuse:
+            app.notify(app.ink.excuse, severity="warning")
 
     names = themes.available(app.store.home)
     choices = [Choice(name, name, current=name == app.ink.theme.name) for name in names]

@@ -134,11 +134,9 @@ class Question(Dialog):
         for number, button in enumerate(self._answers):
             colour, action = "warning" if button.risky else "accent", f"screen.answer({number})"
             if number == self._chosen:
-                buttons.append(
-                    [Span(f"[ {button.label} ]", f"background on-{colour} bold", action)]
-                )
+                buttons.append([Span(f"[ {button.label} ]", f"{colour} inverse bold", action)])
             else:
-                buttons.append([Span(f"  {button.label}  ", f"{colour} on-selection", action)])
+                buttons.append([Span(f"  {button.label}  ", f"{colour} on-raised", action)])
         said = [*self.pinned, *([refusal(self._problem)] if self._problem else [])]
         rows = [row for line in said for row in wrapped(line, width, _hanging(line))]
         return [[], *rows, *([[]] if rows else []), *flowed(buttons, width, "  ")]

@@ -20,6 +20,11 @@ class Field(Input):
         background-tint: transparent;
     }
     Field > .input--placeholder { color: $muted; }
+    Field > .input--cursor, Field > .input--selection {
+        color: $foreground;
+        background: transparent;
+        text-style: reverse;
+    }
     """
 
     def __init__(
