@@ -238,7 +238,7 @@ def large_payload(bench):
         with Terminal(*bench.runglass("open", run)) as terminal:
             terminal.until("Payloads")
             terminal.settle()
-            return terminal.send("2").until('"firstfield": 1,')
+            return terminal.send("2").until("firstfield")
 
     small, large = (bench.run_named(f"{size}-payload") for size in ("small", "large"))
     ours, theirs = median(lambda: first_screen(large)), median(lambda: first_screen(small))

@@ -7,7 +7,10 @@ from contextlib import suppress
 
 import pyte
 
-from runglass.model.status import Level
+from runglass.model import times
+from runglass.model.events import RunQueued
+from runglass.model.status import Level, Trigger
+from runglass.record.recorder import Recorder
 from tests.support.factories import add_run
 from tests.support.waiting import until
 from tests.tui.test_terminal import explorer_in_a_terminal
@@ -78,11 +81,27 @@ async def test_moving_in_a_log_sends_little_and_leaves_nothing_behind(store):
         await display.shows(message(200), "\r")
         await display.shows("line 1 of", "g")
         await display.shows("line 36 of", PAGE_DOWN)
-        assert await display.shows("line 71 of", PAGE_DOWN) < 6000
+        assert await display.shows("line 71 of", PAGE_DOWN) < 2500
         shown = [row[row.index("invoice") : -1].rstrip() for row in display.screen.display[2:38]]
         assert shown == [message(n) for n in range(71, 107)]
         await display.shows("line 72 of", DOWN)
-        assert await display.shows("line 73 of", DOWN) < 520
+        assert await display.shows("line 73 of", DOWN) < 480
+
+
+async def test_a_line_added_to_a_followed_log_scrolls_the_rest(store, home):
+    with Recorder(home) as recorder, explorer_in_a_terminal(SCRIPT, COLUMNS, ROWS) as terminal:
+        recording = recorder.begin(RunQueued("order-sync", Trigger.API, times.now()))
+        recording.start()
+        for n in range(1, 201):
+            recording.log(Level.INFO, message(n))
+        display = Display(terminal)
+        await display.shows("order-sync")
+        await display.shows(message(200), "\r")
+        await display.shows("line 200 of")
+        recording.log(Level.INFO, message(201))
+        assert await display.shows("line 201 of") < 1200
+        shown = [row[row.index("invoice") : -1].rstrip() for row in display.screen.display[2:38]]
+        assert shown == [message(n) for n in range(166, 202)]
 
 
 async def test_an_idle_history_sends_nothing(store):

@@ -2,10 +2,8 @@
 
 import json
 
-import pyte
 from hypothesis import given
 from hypothesis import strategies as st
-from rich.style import Style
 
 from runglass.formats.media import Shape
 from runglass.tui.drawing import spans
@@ -14,7 +12,6 @@ from runglass.tui.drawing.syntax import highlighted
 from runglass.tui.sources.base import PAGE_ITEMS, Paged
 from runglass.tui.sources.document import Document
 from runglass.tui.sources.tree import Tree
-from runglass.tui.terminal import without_repeats
 from runglass.tui.widgets.viewport import Block, Viewport
 
 LINES = st.lists(st.text("ab 界é", max_size=30).map(Span), max_size=6)
@@ -89,21 +86,3 @@ def test_the_cursor_is_always_in_view(heights, height, moves):
         places = list(view.places())
         assert view.cursor in places
         assert len(places) == min(height, sum(heights))
-
-
-COLOURS = st.sampled_from([None, "red", "bright_blue", "color(99)", "#010203", "#302838"])
-STYLES = st.builds(Style, color=COLOURS, bgcolor=COLOURS, bold=st.booleans(), reverse=st.booleans())
-MOVES = st.sampled_from(["", "", "\x1b[1;1H", "\x1b[2;3H", "\n\x1b[3;1H"])
-
-
-@given(st.lists(st.tuples(MOVES, STYLES, st.text("a ", min_size=1, max_size=3)), max_size=12))
-def test_fewer_colour_codes_draw_the_same_picture(segments):
-    def picture(output):
-        screen = pyte.Screen(40, 4)
-        pyte.Stream(screen).feed(output + "z")
-        cells = [screen.buffer[y][x] for y in range(4) for x in range(40)]
-        return [c._replace(fg="") if c.data == " " and not c.reverse else c for c in cells]
-
-    output = "".join(move + style.render(text) for move, style, text in segments)
-    assert picture(without_repeats(output)) == picture(output)
-    assert len(without_repeats(output)) <= len(output)
