@@ -1,6 +1,4 @@
 import json
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -13,8 +11,8 @@ from runglass.model.runs import Step
 from runglass.model.status import Level, Status
 from runglass.model.transactions import Body, BodyState, Request, Transaction
 from runglass.store import lifecycle, transactions
-from runglass.store.sql import Sql
 from tests.capture.importers.samples import START, exported, imported
+from tests.support.direct import blocking
 from tests.support.factories import add_run, call
 
 AWKWARD = "<b>x</b> [a](http://h) *b* _c_ `d` | ``` &amp; ~~e~~"
@@ -128,10 +126,7 @@ async def test_a_long_journal_comes_in_whole_lines_and_ignores_what_is_added_mea
 
     def write(block):
         blocks.append(block)
-        with closing(sqlite3.connect(store.home.database)) as connection, connection:
-            sql = Sql()
-            sql.connection = connection
-            lifecycle.note(sql, run.id, START, Level.INFO, "later")
+        blocking(store.home, lifecycle.note, run.id, START, Level.INFO, "later", write=True)
 
     await export(store, run, "journal", write)
     assert len(blocks) > 1

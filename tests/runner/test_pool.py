@@ -16,7 +16,7 @@ from runglass.actions.runner_state import waiting_for
 from runglass.actions.starting import have_run, queue_run
 from runglass.config.pipeline import load_definition
 from runglass.model.status import Category, Status
-from runglass.store import ledger, liveness, runs
+from runglass.store import ledger, liveness, presence, runs
 from tests.support.cli import RUNGLASS
 from tests.support.factories import messages
 from tests.support.pipelines import install
@@ -68,7 +68,7 @@ async def test_a_private_runner_takes_only_its_own_run_and_exits(store, gate, qu
     others, mine = await queued(CALL), await queued(CALL)
     have_run(store, [mine])
     await reaches(store, mine, Status.SUCCESS)
-    await until(lambda: not liveness.living(store.home, "runner"))
+    await until(lambda: not presence.living_here(store.home, "runner"))
     assert (await store.read(runs.get, others)).status is Status.PENDING
 
 

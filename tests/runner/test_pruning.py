@@ -255,12 +255,12 @@ async def test_the_size_budget_takes_the_oldest_and_a_dry_run_takes_nothing(stor
     assert len(await left(store)) == 20
     assert "Deleted 11 runs" in runglass("prune").stdout
     assert await left(store) == list(range(12, 21))
-    assert upkeep.file_bytes(store.home) < 10_000_000
+    assert await store.read(upkeep.total_bytes) < 10_000_000
 
 
 async def test_500_runs_of_a_megabyte_shrink_to_five_while_another_process_records(store):
     await add_megabytes(store, [50] * 495 + [1] * 5)
-    assert upkeep.file_bytes(store.home) > 500_000_000
+    assert await store.read(upkeep.total_bytes) > 500_000_000
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", RECORDER], **pipes) as job:
         job.stdout.readline()
@@ -268,7 +268,7 @@ async def test_500_runs_of_a_megabyte_shrink_to_five_while_another_process_recor
         size = store.home.database.stat().st_size
         written = int(job.communicate(b"\n")[0])
     assert size < 8_000_000 and await left(store) == list(range(496, 502))
-    assert upkeep.file_bytes(store.home) < 16_000_000
+    assert await store.read(upkeep.total_bytes) < 16_000_000
     recorded = [line for line in await messages(store, 501) if "line " in line]
     assert len(recorded) == written
     assert (await store.read(runs.get, 501)).status is Status.SUCCESS

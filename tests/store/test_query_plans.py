@@ -1,7 +1,6 @@
 """No query behind a key press reads a whole table that grows with the history."""
 
 import re
-import sqlite3
 from contextlib import closing
 
 import pytest
@@ -12,6 +11,7 @@ from runglass.model.payloads import Payload
 from runglass.model.status import Status
 from runglass.store import history, logs, payloads, queue, runs, transactions
 from runglass.store.sql import Sql
+from runglass.store.sqlite.connection import SqliteConnection
 from tests.support.factories import add_run, call
 
 GROWING = "runs|steps|log_chunks|payload_chunks|transactions|body_parts|operations|writes|outbox"
@@ -26,7 +26,7 @@ class Explaining(Sql):
         self.connection, self.plans = connection, []
 
     def rows(self, statement, /, **values):
-        for *_, step in self.connection.execute(f"EXPLAIN QUERY PLAN {statement}", values):
+        for *_, step in self.connection.rows(f"EXPLAIN QUERY PLAN {statement}", values):
             self.plans.append((step, statement))
         return super().rows(statement, **values)
 
@@ -47,7 +47,7 @@ async def sql(store):
 
     await add_run(store, fill=fill)
     await add_run(store, status=Status.FAILED, fill=fill, ledger="a", end={"failed_call": 1})
-    with closing(sqlite3.connect(store.home.database)) as connection:
+    with closing(SqliteConnection(store.home, readonly=True, patience=30)) as connection:
         yield Explaining(connection)
 
 

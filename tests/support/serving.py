@@ -3,10 +3,10 @@
 import asyncio
 import os
 import signal
-import sqlite3
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, suppress
 
 from runglass.store import runs
+from tests.support import direct
 from tests.support.cli import RUNGLASS
 from tests.support.waiting import until
 
@@ -47,8 +47,7 @@ async def reaches(store, run_id, *statuses):
 
 def process_of(home, run_id, role):
     """The id of a run's `producer` (its worker) or `supervisor` (its runner)."""
-    with closing(sqlite3.connect(home.database)) as connection:
-        (name,) = connection.execute(f"SELECT {role} FROM runs WHERE id = ?", (run_id,)).fetchone()
+    [(name,)] = direct.rows(home, f"SELECT {role} FROM runs WHERE id = :id", id=run_id)
     with suppress(OSError, ValueError):
         return int((home.locks / str(name)).read_text())
     return None

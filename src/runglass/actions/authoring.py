@@ -11,11 +11,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from runglass.config.catalog import Catalog
+from runglass.config.files import read_text
 from runglass.config.home import Home
 from runglass.config.pipeline import Definition, Pipeline, load_definition, parse_definition
 from runglass.config.secrets import available_secrets
 from runglass.config.settings import Settings, load_settings
-from runglass.config.validation import read_text
 from runglass.model.errors import InputError, RunglassError
 
 

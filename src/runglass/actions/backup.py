@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.model.errors import InputError, RunglassError
-from runglass.store import upkeep
+from runglass.store.sqlite import upkeep
 
 
 def back_up(home: Home, target: Path, *, replace: bool) -> None:

@@ -64,9 +64,9 @@ async def _store(store: Store, settings: Settings) -> AsyncIterator[Finding]:
     if damage := await store.scan(upkeep.damage):
         yield Finding("store", "problem", f"It is damaged: {damage[0]}", _RESTORE)
         return
-    size, runs = upkeep.file_bytes(store.home), await store.read(upkeep.run_count)
+    size, runs = await store.read(upkeep.total_bytes), await store.read(upkeep.run_count)
     held = f"{words.count(runs, 'run')} in {words.size(size)}"
-    yield Finding("store", "ok", f"{store.home.database} is sound: {held}")
+    yield Finding("store", "ok", f"{store.address} is sound: {held}")
     free, budget = shutil.disk_usage(store.home.store).free, settings.retention.size
     if free < settings.notifications.low_disk:
         mend = "Set ages or a size under [retention] in config.toml, then: runglass prune"

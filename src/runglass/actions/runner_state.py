@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from runglass.config.home import Home
 from runglass.formats import words
 from runglass.model.runs import Run
-from runglass.store import liveness, marks, queue
+from runglass.store import marks, presence, queue
 from runglass.store.database import Store
 
 
@@ -25,10 +25,10 @@ class RunnerState:
 
 
 async def runner_state(store: Store) -> RunnerState:
-    serving = bool(liveness.living(store.home, "serve"))
+    serving = bool(await store.read(presence.living, "serve"))
     return RunnerState(
         serving=serving,
-        working=serving or bool(liveness.living(store.home, "runner")),
+        working=serving or bool(await store.read(presence.living, "runner")),
         busy=await store.read(queue.busy),
         concurrency=int(await store.read(marks.get, "concurrency") or 0),
         schedules_idle=not serving and await asyncio.to_thread(_has_schedules, store.home),

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from runglass.config.store_address import StoreAddress
 from runglass.formats import words
 from runglass.formats.display import plain
 from runglass.record.recorder import LiveRecording
@@ -20,8 +21,8 @@ def report(recording: LiveRecording, problem: BaseException | None, others: list
         say(f"{what} was not recorded. {problem}")
     elif recording.taken_over:
         say(f"The end of run {recording.id} was not recorded: another process had ended the run")
-    elif not recording.home.database.exists():
-        say(f"This run was not recorded: {recording.home.database} was removed")
+    elif not (address := StoreAddress.of(recording.home)).exists():
+        say(f"This run was not recorded: {address} was removed")
     elif recording.dropped:
         missed = words.count(recording.dropped, "event")
         say(f"Run {recording.id} lacks {missed}: the store was out of reach")

@@ -31,7 +31,7 @@ async def prune_command(store: "Store", dry_run: bool) -> None:
     from runglass.runner.pruning import described, prune
     from runglass.store import ageing, upkeep
 
-    retention, before = load_settings(store.home).retention, upkeep.file_bytes(store.home)
+    retention, before = load_settings(store.home).retention, await store.read(upkeep.total_bytes)
     if dry_run:
         plan = await store.scan(ageing.plan, retention, times.now())
         lists = {
@@ -57,7 +57,7 @@ async def prune_command(store: "Store", dry_run: bool) -> None:
     if plan.over_budget:
         output.line(f"What must be kept is about {words.size(plan.over_budget)} over the budget.")
     if not dry_run and phrases:
-        after = upkeep.file_bytes(store.home)
+        after = await store.read(upkeep.total_bytes)
         output.line(f"The store went from {words.size(before)} to {words.size(after)}.")
 
 

@@ -81,7 +81,7 @@ class Home:
             if path.suffix.lower() in (".yaml", ".yml")
         )
 
-    def create(self) -> None:
+    def create(self, *, keys: bool = True) -> None:
         """Make the home on first use, private to its owner. Safe to do in many processes."""
         try:
             if self.public_key.exists() and self.locks.exists():
@@ -89,9 +89,10 @@ class Home:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             for folder in (self.store, self.locks, self.pipelines, self.secrets, self.themes):
                 folder.mkdir(mode=0o700, exist_ok=True)
-            from runglass.config.keys import create_key_pair
+            if keys:
+                from runglass.config.keys import create_key_pair
 
-            create_key_pair(self.secret_key, self.public_key)
+                create_key_pair(self.secret_key, self.public_key)
         except OSError as error:
             raise StoreError(
                 f"Cannot use the home folder {self.path}: {error.strerror}",

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from runglass.config.expressions import Template
+from runglass.config.files import read_text
 from runglass.config.notifications import NotifyRule
 from runglass.config.step_fields import Text, Value
 from runglass.config.steps import StepDefinition
@@ -22,7 +23,6 @@ from runglass.config.validation import (
     Size,
     Timezone,
     problem,
-    read_text,
     validate,
 )
 from runglass.config.yaml_source import read_yaml

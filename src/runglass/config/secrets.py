@@ -7,8 +7,8 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from runglass.config.files import read_text
 from runglass.config.home import Home
-from runglass.config.validation import read_text
 from runglass.model.errors import InputError
 
 

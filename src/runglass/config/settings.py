@@ -8,6 +8,7 @@ from pydantic import Field
 from runglass.config.home import Home
 from runglass.config.notifications import Notifications
 from runglass.config.retention import Retention
+from runglass.config.store_address import OWN_FILE
 from runglass.config.validation import Duration, Name, Section, read_toml
 from runglass.model.runs import DEFAULT_ENVIRONMENT
 
@@ -24,6 +25,8 @@ class Ai(Section):
 
 
 class Settings(Section):
+    store: Annotated[str, Field(repr=False)] = OWN_FILE
+    """A postgresql:// address, to keep the history there. `StoreAddress` reads and checks it."""
     concurrency: Annotated[int, Field(ge=1, le=256)] = 4
     ai: Ai | None = None
     environment: Name = DEFAULT_ENVIRONMENT

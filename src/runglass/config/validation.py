@@ -1,10 +1,7 @@
 """The field types of files that people write, and errors that point into those files."""
 
-import json
 import re
-import tomllib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -20,11 +17,10 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from runglass.config.files import parse_toml, read_text
 from runglass.model import times
 from runglass.model.errors import InputError, suggest
 from runglass.model.schedules import cron_slots
-
-MAX_FILE_BYTES = 1024 * 1024
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -135,20 +131,6 @@ Timezone = Annotated[str, AfterValidator(checked(_timezone))]
 Name = Annotated[str, BeforeValidator(checked(_name))]
 
 
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: not UTF-8 text", "Save the file as UTF-8.") from None
-
-
 def validate(model: type[M], data: Any, place: Callable[[tuple[str | int, ...]], str]) -> M:
     """The model, or an InputError for the first thing wrong, at the place that it was written."""
     try:
@@ -174,10 +156,7 @@ def validate(model: type[M], data: Any, place: Callable[[tuple[str | int, ...]],
 
 def read_toml(model: type[M], path: Path) -> M:
     text = read_text(path)
-    try:
-        data = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
+    data = parse_toml(text, path)
 
     def place(location: tuple[str | int, ...]) -> str:
         starts = [line.strip(" [\"'") for line in text.splitlines()]

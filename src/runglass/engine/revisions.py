@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from runglass.config import keys
+from runglass.config.files import read_text
 from runglass.config.home import Home
 from runglass.config.pipeline import Definition, Pipeline, parse_definition, written_credentials
 from runglass.config.settings import load_settings
-from runglass.config.validation import read_text
 from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
 from runglass.model.runs import Revision

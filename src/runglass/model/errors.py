@@ -35,6 +35,10 @@ class StoreBusyError(StoreError):
     """Another process kept the store locked. Trying again later may work."""
 
 
+class StoreUnreachableError(StoreBusyError):
+    """The database server is down, or the network to it is."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str | None:
     """A hint for a mistyped word: the nearest choice, else the list of choices."""
     from difflib import get_close_matches

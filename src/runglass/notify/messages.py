@@ -13,7 +13,7 @@ from runglass.model.runs import Run
 from runglass.model.status import Status
 from runglass.model.summary import Summary
 from runglass.model.times import to_datetime
-from runglass.store import liveness
+from runglass.store import presence
 from runglass.store.sql import Sql
 
 _LINE_CHARACTERS = 600
@@ -56,7 +56,7 @@ def about_run(
         f"Run {run.id}: {summary.headline}",
         f"Why: {summary.cause}" if summary.cause else "",
         *remarks,
-        _retry(home, event, run),
+        _retry(sql, event, run),
         *(f"Try: {advice}" for advice in summary.advice[:1]),
         f"Triggered at {utc(run.queued_at)} ({run.trigger}).",
     ]
@@ -84,14 +84,14 @@ def utc(moment: int) -> str:
     return f"{to_datetime(moment):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _retry(home: Home, event: Event, run: Run) -> str:
+def _retry(sql: Sql, event: Event, run: Run) -> str:
     if run.unknown_writes:
         writes = words.count(run.unknown_writes, "write")
         held = ", and the scheduled retry is held" if run.next_retry_at else ""
         return f"{writes} may or may not have been applied{held}: see runglass writes {run.id}"
     if event not in (Event.FAILED_WILL_RETRY, Event.WARNINGS_WILL_RETRY) or not run.next_retry_at:
         return ""
-    idle = "" if liveness.living(home, "serve") else ", if runglass serve is running by then"
+    idle = "" if presence.living(sql, "serve") else ", if runglass serve is running by then"
     return (
         f"Retry {run.retry_number + 1} of {run.retry_limit} is at {utc(run.next_retry_at)}{idle}."
     )

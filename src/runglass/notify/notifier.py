@@ -2,7 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Self
 
 from runglass.config.notifications import Notifications
@@ -12,7 +12,7 @@ from runglass.model.errors import InputError, StoreError
 from runglass.model.notifications import Delivery, Notification
 from runglass.notify import expansion, watches
 from runglass.notify.receivers import address_of, named_receivers
-from runglass.store import deliveries, liveness
+from runglass.store import deliveries, presence
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -31,20 +31,21 @@ class Notifier:
     def __init__(self, store: Store, clock: times.Clock = times.now) -> None:
         self._store = store
         self._clock = clock
-        self._name = liveness.new_name("notifier")
+        self._name = presence.new_name("notifier")
         self._adopted: Notifications | None = None
         self._rules: expansion.DatedRules = []
         self._sending: set[asyncio.Task[None]] = set()
         self._threads = ThreadPoolExecutor(_RECEIVERS_AT_ONCE, "runglass delivery")
+        self._exits = AsyncExitStack()
         self._watched_at = 0
         self._started_at = clock()
 
     async def __aenter__(self) -> Self:
-        self._presence = liveness.Presence(self._store.home, self._name)
+        await self._exits.enter_async_context(presence.held(self._store, self._name))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        with self._presence:
+        async with self._exits:
             await self.idle()
             self._threads.shutdown()
 
@@ -66,18 +67,18 @@ class Notifier:
 
     async def _watch(self, wanted: Notifications) -> None:
         store, now = self._store, self._clock()
-        if await store.read(deliveries.orphaned, store.home):
+        if await store.read(deliveries.orphaned):
             await store.write(self._release_orphans, wanted)
         if not wanted.groups:
             return
         await watches.low_disk(store, wanted.low_disk)
         # A runner that has just come up is about to make the retries that fell due without it.
         settled = now - self._started_at >= watches.RETRY_PATIENCE_MS
-        if settled or not liveness.living(store.home, "serve"):
+        if settled or not await store.read(presence.living, "serve"):
             await watches.overdue_retries(store, now)
 
     def _release_orphans(self, sql: Sql, wanted: Notifications) -> None:
-        for item in deliveries.orphaned(sql, self._store.home):
+        for item in deliveries.orphaned(sql):
             # A crash loses none, so it gets one attempt more than a refusal would.
             again = item.system_attempts <= wanted.system_limit(item.event)
             status, now = Delivery.PENDING if again else Delivery.FAILED, self._clock()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.model.errors import StoreError
-from runglass.store import background, liveness
+from runglass.store import background, presence
 from runglass.store.database import Store
 
 PRUNE_EVERY_SECONDS = 3600
@@ -58,5 +58,5 @@ def _settings_text(home: Home) -> bytes:
 
 
 def _start(home: Home, chore: str, lock_path: Path) -> None:
-    if not liveness.living(home, "serve"):
+    if not presence.living_here(home, "serve"):
         background.start_once(lock_path, "runglass.runner.helper", chore, str(home.path))

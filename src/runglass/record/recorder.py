@@ -24,7 +24,7 @@ from runglass.model.runs import Run
 from runglass.model.status import Level
 from runglass.record.masking import Masker
 from runglass.record.recording import Recording
-from runglass.store import indexer, liveness, queue, writer
+from runglass.store import indexer, presence, queue, writer
 from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
 
 SLOW_DOWN_BYTES = 4 * 1024 * 1024
@@ -99,7 +99,7 @@ class Recorder:
         """With `indexes`, closing it may start the search indexer, which it does not wait for."""
         self.home = home
         self._indexes = indexes
-        self.name = name or liveness.new_name("job")
+        self.name = name or presence.new_name("job")
         self.problem: RunglassError | None = None
         """Why the last write failed, until one succeeds."""
         self._recordings: dict[str, LiveRecording] = {}
@@ -238,7 +238,7 @@ class Recorder:
         if self._store is None:
             store = await resources.enter_async_context(Store(self.home, patience=_ATTEMPT_SECONDS))
             if not store.readonly:
-                resources.enter_context(liveness.Presence(self.home, self.name))
+                await resources.enter_async_context(presence.held(store, self.name))
             self._store = store
         write = self._store.commit if any(flush.synced for flush in waiting) else self._store.write
         for batch, run_id in zip(batches, await write(writer.apply_all, batches), strict=True):

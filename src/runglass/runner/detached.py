@@ -9,13 +9,13 @@ from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.runner.pool import Pool
-from runglass.store import indexer, liveness
+from runglass.store import indexer, presence
 from runglass.store.database import Store
 
 
 def ensure_runner(home: Home, run_ids: Iterable[int], concurrency: int) -> None:
     """In a session of its own, so that a dropped SSH connection never kills a run."""
-    if liveness.living(home, "serve"):
+    if presence.living_here(home, "serve"):
         return
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", __spec__.name, str(home.path), str(concurrency)],
@@ -32,8 +32,8 @@ def ensure_runner(home: Home, run_ids: Iterable[int], concurrency: int) -> None:
 
 async def _run(home: Home, concurrency: int, run_ids: list[int]) -> None:
     async with Store(home) as store:
-        with liveness.Presence(home, liveness.new_name("runner")) as presence:
-            await Pool(store, presence.name, concurrency, run_ids).run()
+        async with presence.held(store, presence.new_name("runner")) as name:
+            await Pool(store, name, concurrency, run_ids).run()
         await indexer.start_if_due(store)
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.config.settings import load_settings
+from runglass.config.store_address import StoreAddress
 from runglass.model.errors import InputError
 from runglass.notify.notifier import Notifier
-from runglass.store import deliveries, liveness
+from runglass.store import deliveries, presence
 from runglass.store.database import Store
 
 _TICK_SECONDS = 0.1
@@ -19,7 +20,7 @@ _TICK_SECONDS = 0.1
 async def _notify(store: Store) -> None:
     home, settings = store.home, load_settings(store.home)
     async with Notifier(store) as notifier:
-        while home.database.exists() and not liveness.living(home, "serve"):
+        while store.address.exists() and not await store.read(presence.living, "serve"):
             with suppress(InputError):  # A bad edit keeps the old settings.
                 settings = load_settings(home)
             await notifier.tick(settings)
@@ -47,7 +48,7 @@ async def _prune(store: Store) -> None:
 
 
 async def _run(chore: str, home: Home) -> None:
-    if home.database.exists():
+    if StoreAddress.of(home).exists():
         async with Store(home) as store:
             await {"notify": _notify, "prune": _prune}[chore](store)
 

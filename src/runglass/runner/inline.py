@@ -4,16 +4,16 @@ from runglass.engine.context import Pace
 from runglass.engine.execution import execute
 from runglass.model import times
 from runglass.record.recorder import Recorder
-from runglass.store import liveness, queue
+from runglass.store import presence, queue
 from runglass.store.database import Store
 
 _NO_LIMIT = 2**31
 
 
 async def run_inline(store: Store, recorder: Recorder, run_id: int, pace: Pace) -> None:
-    with liveness.Presence(store.home, liveness.new_name("runner")) as runner:
+    async with presence.held(store, presence.new_name("runner")) as runner:
         workers, now = [recorder.name], pace.clock()
-        if await store.write(queue.claim, runner.name, workers, _NO_LIMIT, [run_id], now):
+        if await store.write(queue.claim, runner, workers, _NO_LIMIT, [run_id], now):
             await execute(store, recorder, run_id, pace)
 
 

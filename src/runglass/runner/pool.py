@@ -15,7 +15,7 @@ from runglass.model.errors import StoreError
 from runglass.model.runs import DEFAULT_TIME_LIMIT_MS
 from runglass.model.status import Status
 from runglass.notify import wake
-from runglass.store import liveness, marks, queue, runs
+from runglass.store import liveness, marks, presence, queue, runs
 from runglass.store.database import Store
 
 READY = b"ready\n"
@@ -30,7 +30,7 @@ _TICK_SECONDS = 0.5
 
 @dataclass(eq=False)
 class _Worker:
-    name: str = field(default_factory=lambda: liveness.new_name("worker"))
+    name: str = field(default_factory=lambda: presence.new_name("worker"))
     process: asyncio.subprocess.Process | None = None
     run_id: int = 0
     since: float = 0.0

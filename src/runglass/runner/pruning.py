@@ -40,7 +40,7 @@ async def prune(store: Store, retention: Retention, now: int | None = None) -> a
     if plan.runs or plan.records or plan.contents or plan.operations:
         await _until_done(store, lambda sql: not search_index.shrink(sql))
     await _until_done(store, upkeep.vacuum_some)
-    await asyncio.to_thread(upkeep.checkpoint, store.home)
+    await store.alone("settle", upkeep.settle)
     return plan
 
 

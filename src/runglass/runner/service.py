@@ -21,7 +21,7 @@ from runglass.runner.triggers.deploys import Deploys
 from runglass.runner.triggers.files import FileWatches
 from runglass.runner.triggers.followers import Followers
 from runglass.runner.triggers.retry_timers import RetryTimers
-from runglass.store import indexer, liveness, marks, outbox
+from runglass.store import indexer, marks, outbox, presence
 from runglass.store.database import Store
 
 Duty = Callable[[int], Awaitable[None]]
@@ -32,7 +32,7 @@ class Service:
     def __init__(self, store: Store, report: Callable[[str], None]) -> None:
         self._store = store
         self._report = report
-        self._name = liveness.new_name("runner")
+        self._name = presence.new_name("runner")
         self._around = Surroundings(store, Catalog(store.home), load_settings(store.home), report)
         self._pool = Pool(store, self._name, self._around.settings.concurrency, report=report)
         self._notifier, self._expectations = Notifier(store), Expectations(store)
@@ -62,19 +62,18 @@ class Service:
         await store.write(outbox.add, Event.RUNNER_STARTED, note=f"It serves {home.path}.")
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
-        with liveness.Presence(home, self._name):
-            async with self._notifier, asyncio.TaskGroup() as tasks:
-                # This lock tells others to leave their runs to us, so it goes before the draining.
-                with liveness.Presence(home, liveness.new_name("serve")):
-                    tasks.create_task(self._pool.run())
-                    if listening:
-                        tasks.create_task(self._listen(listening))
-                    duties = [tasks.create_task(self._repeat(*duty)) for duty in self._duties()]
-                    self._announce_pipelines(f"Serving {home.path}")
-                    await self._stopping.wait()
-                for duty in duties:
-                    duty.cancel()
-                self._pool.drain()
+        async with presence.held(store, self._name), self._notifier, asyncio.TaskGroup() as tasks:
+            # This lock tells others to leave their runs to us, so it goes before the draining.
+            async with presence.held(store, presence.new_name("serve")):
+                tasks.create_task(self._pool.run())
+                if listening:
+                    tasks.create_task(self._listen(listening))
+                duties = [tasks.create_task(self._repeat(*duty)) for duty in self._duties()]
+                self._announce_pipelines(f"Serving {home.path}")
+                await self._stopping.wait()
+            for duty in duties:
+                duty.cancel()
+            self._pool.drain()
 
     def _on_signal(self) -> None:
         if self._stopping.is_set():

@@ -10,7 +10,7 @@ from runglass.store.needed import needed_runs
 from runglass.store.sql import Sql, number_list
 
 # An import is as old as its arrival, or last year's HAR file would go within the hour.
-_AGED = "coalesce(json_extract(details, '$.imported_at'), finished_at) < :before"
+_AGED = "coalesce(CAST(json_extract(details, '$.imported_at') AS BIGINT), finished_at) < :before"
 _SIZES = {
     "log_chunks": "length(text) + length(attributes)",
     "payload_chunks": "length(data)",
@@ -151,7 +151,7 @@ def _fit(sql: Sql, found: Plan, budget: int, left_alone: set[int], for_good: str
     scale = used / max(1, weights.total() + expired)
     excess = used - budget - scale * (expired + sum(weights[run_id] for run_id in found.runs))
     rows = sql.rows(
-        f"SELECT id, retried_in FROM runs WHERE NOT coalesce(label_id IN ({for_good}), 0)"
+        f"SELECT id, retried_in FROM runs WHERE NOT coalesce(label_id IN ({for_good}), FALSE)"
     )
     # Chains are worked out with the planned runs among them, since one may end in those.
     needed = left_alone.difference(found.runs)

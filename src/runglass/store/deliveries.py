@@ -1,8 +1,7 @@
 """A notification's way from pending to its end. Each change of hands is one transaction."""
 
-from runglass.config.home import Home
 from runglass.model.notifications import Delivery, Notification
-from runglass.store import liveness, notifications, outbox
+from runglass.store import notifications, outbox, presence
 from runglass.store.sql import Sql
 
 _UNDER_WAY = (
@@ -18,7 +17,7 @@ def stamp(sql: Sql) -> object:
     """Differs whenever a list of notifications may, and costs no scan."""
     return sql.rows(
         "SELECT (SELECT min(id) FROM notifications), (SELECT max(id) FROM notifications),"
-        " (SELECT max(id) FROM delivery_attempts), count(*), total(due_at), total(manual_attempts)"
+        " (SELECT max(id) FROM delivery_attempts), count(*), sum(due_at), sum(manual_attempts)"
         f" FROM {_UNDER_WAY}"
     )
 
@@ -26,8 +25,9 @@ def stamp(sql: Sql) -> object:
 def due(sql: Sql, now: int) -> list[int]:
     """The oldest that is due for each receiver that is free, so a slow one holds up only itself."""
     return sql.column(
-        f"SELECT min(id) FILTER (WHERE due_at <= :now) AS next FROM {_UNDER_WAY}"
-        " GROUP BY group_name, receiver HAVING next IS NOT NULL AND NOT max(status = 'running')",
+        f"SELECT min(id) FILTER (WHERE due_at <= :now) FROM {_UNDER_WAY}"
+        " GROUP BY group_name, receiver"
+        " HAVING min(due_at) <= :now AND count(*) FILTER (WHERE status = 'running') = 0",
         now=now,
     )
 
@@ -69,8 +69,9 @@ def settle(
 ) -> None:
     """End the attempt that is under way."""
     sql.execute(
-        "UPDATE delivery_attempts SET duration_ms = max(0, :now - time), error = :error,"
-        " response = :response WHERE notification_id = :id AND duration_ms IS NULL",
+        "UPDATE delivery_attempts SET error = :error, response = :response,"
+        " duration_ms = CASE WHEN :now > time THEN :now - time ELSE 0 END"
+        " WHERE notification_id = :id AND duration_ms IS NULL",
         id=item.id,
         now=now,
         error=error,
@@ -87,10 +88,11 @@ def settle(
     )
 
 
-def orphaned(sql: Sql, home: Home) -> list[Notification]:
+def orphaned(sql: Sql) -> list[Notification]:
     """Those that were being sent by a process that is gone."""
     rows = sql.rows(f"SELECT id, sender FROM {_UNDER_WAY} AND +status = 'running'")
-    return notifications.get_many(sql, [n for n, by in rows if not liveness.is_alive(home, by)])
+    alive = presence.alive(sql, [sender for _, sender in rows])
+    return notifications.get_many(sql, [n for n, sender in rows if sender not in alive])
 
 
 def resend(sql: Sql, number: int, who: str, now: int) -> None:
@@ -115,8 +117,10 @@ def revoke(sql: Sql, number: int, who: str) -> None:
 def last_errors(sql: Sql) -> dict[tuple[str, str], str]:
     """By group and receiver, for those whose latest attempt failed."""
     rows = sql.rows(
-        "SELECT group_name, receiver, error, max(attempt.id) FROM delivery_attempts AS attempt"
+        "SELECT group_name, receiver, error FROM delivery_attempts JOIN ("
+        " SELECT group_name, receiver, max(attempt.id) AS id FROM delivery_attempts AS attempt"
         " JOIN notifications ON notifications.id = notification_id"
         " WHERE duration_ms IS NOT NULL AND status != 'skipped' GROUP BY group_name, receiver"
+        ") AS latest USING (id)"
     )
-    return {(group, receiver): error for group, receiver, error, _ in rows if error}
+    return {(group, receiver): error for group, receiver, error in rows if error}

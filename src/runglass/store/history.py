@@ -131,7 +131,7 @@ def around(
 
 def fingerprint(sql: Sql) -> tuple[Any, ...]:
     """Differs once a run has been added, removed or given another status."""
-    by_status = sql.rows("SELECT status, sum(runs) FROM tallies GROUP BY status")
+    by_status = sql.rows("SELECT status, sum(runs) FROM tallies GROUP BY status ORDER BY 1")
     return sql.value("SELECT max(id) FROM runs"), *by_status
 
 

@@ -40,12 +40,7 @@ def apply_quietly(sql: Sql, batches: Iterable[writer.PackedBatch]) -> int:
     before = marks.outbox_end(sql)
     run_id = writer.apply_all(sql, batches)[-1]
     assert run_id
-    sql.execute(
-        "UPDATE runs SET details = json_set(coalesce(details, '{}'), '$.imported_at', :now)"
-        " WHERE id = :id",
-        id=run_id,
-        now=times.now(),
-    )
+    runs.set_details(sql, run_id, imported_at=times.now())
     sql.execute("DELETE FROM outbox WHERE id > :before", before=before)
     return run_id
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runglass.config.home import Home
+from runglass.config.store_address import StoreAddress
 from runglass.model.errors import StoreError
 from runglass.store import background
 from runglass.store.database import Store
@@ -29,15 +30,16 @@ _PAUSE_SECONDS = 0.002
 
 def is_due(sql: Sql) -> bool:
     """Whether enough is waiting to be worth indexing."""
+    measures = "SELECT count(*), coalesce(sum(size), 0) FROM"
     rows, size = sql.rows(
-        "SELECT count(*), total(operations * 10) FROM (SELECT operations FROM search_waiting"
-        f" JOIN runs ON id = run_id WHERE finished_at IS NOT NULL LIMIT {_DUE_ROWS})"
+        f"{measures} (SELECT {_SIZES['runs']} AS size FROM search_waiting"
+        f" JOIN runs ON id = run_id WHERE finished_at IS NOT NULL LIMIT {_DUE_ROWS}) AS waiting"
     )[0]
     for table, measure in _SIZES.items():
         more_rows, more_size = sql.rows(
-            f"SELECT count(*), total(size) FROM (SELECT {measure} AS size FROM {table} WHERE id >"
-            " coalesce((SELECT CAST(value AS INTEGER) FROM marks WHERE name = :mark), 0)"
-            f" LIMIT {_DUE_ROWS})",
+            f"{measures} (SELECT {measure} AS size FROM {table} WHERE id >"
+            " coalesce((SELECT CAST(value AS BIGINT) FROM marks WHERE name = :mark), 0)"
+            f" ORDER BY id LIMIT {_DUE_ROWS}) AS waiting",
             mark=f"search:{table}",
         )[0]
         rows, size = rows + more_rows, size + more_size
@@ -57,14 +59,13 @@ async def catch_up(store: Store) -> None:
     """Index all that can be. The write lock is held only for a few milliseconds at a time."""
     from runglass.store import search_index
 
-    while store.home.database.exists() and (batch := await store.scan(search_index.prepare)):
+    while store.address.exists() and (batch := await store.scan(search_index.prepare)):
         await store.write(search_index.apply, batch)
         await asyncio.sleep(_PAUSE_SECONDS)
 
 
 async def _index(home: Home) -> None:
-    # The home of a demo may be gone by now, and opening the store would make it again.
-    if home.database.exists():
+    if StoreAddress.of(home).exists():
         async with Store(home) as store:
             await catch_up(store)
 

@@ -34,7 +34,7 @@ def forget_others(sql: Sql, prefix: str, kept: set[str]) -> None:
 def finished_after(sql: Sql, place: int, limit: int) -> list[tuple[int, int]]:
     """(place, run id) for runs that ended after a place in the outbox, in the order they ended."""
     rows = sql.rows(
-        "SELECT id, run_id FROM outbox WHERE id > :place AND is_end ORDER BY id LIMIT :limit",
+        "SELECT id, run_id FROM outbox WHERE id > :place AND is_end = 1 ORDER BY id LIMIT :limit",
         place=place,
         limit=limit,
     )

@@ -3,7 +3,7 @@
 import json
 
 from runglass.model import times
-from runglass.store import payloads, search_index, transactions
+from runglass.store import payloads, runs, search_index, transactions, upkeep
 from runglass.store.sql import Sql, number_list
 
 OUTLIVE_RUNS = ("writes", "cursors", "notifications")
@@ -23,10 +23,7 @@ _BULK = {
 
 def tables_of_runs(sql: Sql) -> list[str]:
     """Read from the schema, so that a table that is added later is pruned too."""
-    found = sql.column(
-        "SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c"
-        " WHERE t.type = 'table' AND c.name = 'run_id'"
-    )
+    found = [table for table, columns in upkeep.columns(sql).items() if "run_id" in columns]
     return [name for name in found if name not in OUTLIVE_RUNS and name.isidentifier()]
 
 
@@ -39,7 +36,7 @@ def delete_run(sql: Sql, run_id: int, tables: list[str]) -> bool:
         and _delete_own_ledger(sql, run_id, ledger)
     ):
         # Should pruning stop here, no retry may take what is left for the whole.
-        _note(sql, run_id, contents_expired=times.now())
+        runs.set_details(sql, run_id, contents_expired=times.now())
         return False
     for table in tables:
         if table not in _BULK:
@@ -61,7 +58,9 @@ def expire_record(sql: Sql, run_id: int) -> bool:
         sql.execute("UPDATE operations SET call = NULL WHERE run_id = :id AND call > 0", id=run_id)
         sql.execute("DELETE FROM explanations WHERE run_id = :id", id=run_id)
     now = times.now()
-    _note(sql, run_id, contents_expired=now, expiring=None, record_expired=now if done else None)
+    runs.set_details(
+        sql, run_id, contents_expired=now, expiring=None, record_expired=now if done else None
+    )
     return done
 
 
@@ -77,14 +76,16 @@ def expire_contents(sql: Sql, run_id: int) -> bool:
     if done:
         last = transactions.drop_body_secrets(sql, run_id, call, _SLICE_ROWS)
         call, done = last or call, last is None
-    _note(sql, run_id, contents_expired=times.now(), expiring=None if done else [payload, call])
+    runs.set_details(
+        sql, run_id, contents_expired=times.now(), expiring=None if done else [payload, call]
+    )
     return done
 
 
 def expire_operations(sql: Sql, run_id: int) -> bool:
     search_index.forget_runs(sql, [run_id])
     sql.execute("UPDATE runs SET operations = 0 WHERE id = :id", id=run_id)
-    _note(sql, run_id, operations_expired=times.now())
+    runs.set_details(sql, run_id, operations_expired=times.now())
     return _delete_operations(sql, run_id)
 
 
@@ -159,9 +160,10 @@ def _expire_payloads(sql: Sql, run_id: int, after: int) -> tuple[int, bool]:
     rows = sql.rows(f"SELECT {columns} FROM payload_chunks WHERE id IN ({number_list(ids)})")
     # Under new ids, which the search index takes for new rows.
     _delete_rows(sql, "payload_chunks", ids)
-    sql.connection.executemany(
-        f"INSERT INTO payload_chunks ({columns}) VALUES (?, ?, ?, ?, ?, ?)",
-        [(*row[:-1], payloads.emptied(row[-1])) for row in rows],
+    names = columns.split(", ")
+    sql.execute_many(
+        f"INSERT INTO payload_chunks ({columns}) VALUES (:{', :'.join(names)})",
+        [dict(zip(names, (*row[:-1], payloads.emptied(row[-1])), strict=True)) for row in rows],
     )
     return max((row[1] for row in rows), default=after), done
 
@@ -193,12 +195,3 @@ def _delete_own_ledger(sql: Sql, run_id: int, ledger: str | None) -> bool:
         ledger=ledger,
     )
     return deleted < _SLICE_SMALL_ROWS
-
-
-def _note(sql: Sql, run_id: int, **details: object) -> None:
-    """A value of None removes its key."""
-    sql.execute(
-        "UPDATE runs SET details = json_patch(coalesce(details, '{}'), :patch) WHERE id = :id",
-        id=run_id,
-        patch=json.dumps(details),
-    )

@@ -22,11 +22,13 @@ def contacts(sql: Sql, host: str, since: int, but_run: int) -> list[Contact]:
     """Newest first, among the store's most recent calls."""
     rows = sql.rows(
         "SELECT run_id, labels.name, time, answer, url FROM ("
-        " SELECT run_id, max(started_at) AS time, status AS answer, url FROM transactions"
+        " SELECT run_id, started_at AS time, status AS answer, url, row_number() OVER ("
+        "  PARTITION BY run_id ORDER BY started_at DESC, n DESC) AS recency FROM transactions"
         "  NOT INDEXED WHERE id > (SELECT max(id) FROM transactions) - :recent"
         "  AND started_at >= :since AND run_id != :run AND (status IS NOT NULL OR failed = 1)"
-        "  AND instr(url, :host) GROUP BY run_id ORDER BY time DESC LIMIT :limit)"
-        " JOIN runs ON runs.id = run_id JOIN labels ON labels.id = label_id ORDER BY time DESC",
+        "  AND instr(url, :host) > 0) AS calls"
+        " JOIN runs ON runs.id = run_id JOIN labels ON labels.id = label_id"
+        " WHERE recency = 1 ORDER BY time DESC LIMIT :limit",
         recent=_RECENT_CALLS,
         since=since,
         run=but_run,

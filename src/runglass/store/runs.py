@@ -110,6 +110,14 @@ def save_steps(sql: Sql, run_id: int, changed: Iterable[Step]) -> None:
     )
 
 
+def set_details(sql: Sql, run_id: int, **changes: object) -> None:
+    """A value of None removes its key."""
+    details = json.loads(sql.value("SELECT details FROM runs WHERE id = :id", id=run_id) or "{}")
+    kept = {key: value for key, value in details.items() if key not in changes}
+    kept |= {key: value for key, value in changes.items() if value is not None}
+    sql.execute("UPDATE runs SET details = :new WHERE id = :id", id=run_id, new=json.dumps(kept))
+
+
 def score(sql: Sql, name: str) -> int | None:
     """The share of recent run time that was not spent on failed runs or repeated attempts."""
     labels = number_list(sql.column("SELECT id FROM labels WHERE name = :name", name=name))

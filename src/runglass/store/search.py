@@ -1,7 +1,7 @@
 """Searching everything. The index rules documents out; the stored text decides what matches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 
 from runglass.formats.needle import Needle
@@ -65,10 +65,9 @@ def _results(found: list[Hit], limit: int, progress: float) -> Results:
 
 
 def _pages(sql: Sql, needle: Needle, wanted: Filter) -> Iterator[_Page]:
-    query = " ".join(f'"{word.decode()}"' for word in needle.words)
-    candidates = _few_candidates(sql, query) if query else None
+    candidates = _few_candidates(sql, needle.words) if needle.words else None
     if candidates is None:
-        yield from _walk(sql, query, wanted)
+        yield from _walk(sql, needle.words, wanted)
         return
     by_run: dict[int, list[Document]] = defaultdict(list)
     for document in candidates:
@@ -85,10 +84,10 @@ def _pages(sql: Sql, needle: Needle, wanted: Filter) -> Iterator[_Page]:
         yield page, [d for run_id in page for d in by_run[run_id]], start / len(run_ids)
 
 
-def _few_candidates(sql: Sql, query: str) -> set[Document] | None:
+def _few_candidates(sql: Sql, words: Collection[bytes]) -> set[Document] | None:
     """Those that the index names, and those that it has not reached. None if they are many."""
     most = f"LIMIT {FEW_DOCUMENTS + 1}"
-    named = sql.column(f"SELECT rowid FROM search_words(:query) {most}", query=query)
+    named = sql.connection.words.holding(sql, words, 0, 2**62, FEW_DOCUMENTS + 1)
     unindexed_runs = sql.column(
         f"SELECT run_id FROM search_waiting UNION ALL SELECT id FROM runs WHERE id > :mark {most}",
         mark=watermark(sql, "runs"),
@@ -111,17 +110,17 @@ def _few_candidates(sql: Sql, query: str) -> set[Document] | None:
     return found.union(Document(run_id, Source(source), key) for run_id, source, key in rows)
 
 
-def _walk(sql: Sql, query: str, wanted: Filter) -> Iterator[_Page]:
+def _walk(sql: Sql, words: Collection[bytes], wanted: Filter) -> Iterator[_Page]:
     total, done, size, position = history.count(sql, wanted), 0, _FIRST_PAGE, None
     while page := history.positions(sql, wanted, size, older_than=position):
         run_ids = [run_id for _, run_id in page]
-        ruled_out = _ruled_out(sql, query, run_ids) if query else set()
+        ruled_out = _ruled_out(sql, words, run_ids) if words else set()
         documents = [d for d in search_sources.documents_of(sql, run_ids) if d not in ruled_out]
         done, size, position = done + len(page), min(2 * size, _LARGEST_PAGE), page[-1]
         yield run_ids, documents, done / total
 
 
-def _ruled_out(sql: Sql, query: str, run_ids: list[int]) -> set[tuple[int, ...]]:
+def _ruled_out(sql: Sql, words: Collection[bytes], run_ids: list[int]) -> set[tuple[int, ...]]:
     """The runs' documents that are indexed, and lack a word."""
     rows = sql.rows(
         "SELECT id, run_id, source, key FROM search_documents"
@@ -129,14 +128,7 @@ def _ruled_out(sql: Sql, query: str, run_ids: list[int]) -> set[tuple[int, ...]]
     )
     if not rows:
         return set()
-    holding = set(
-        sql.column(
-            "SELECT rowid FROM search_words(:query) WHERE rowid BETWEEN :low AND :high",
-            query=query,
-            low=min(rows)[0],
-            high=max(rows)[0],
-        )
-    )
+    holding = set(sql.connection.words.holding(sql, words, min(rows)[0], max(rows)[0], 2**62))
     return {row[1:] for row in rows if row[0] not in holding}
 
 

@@ -4,10 +4,10 @@ Each bulk table is indexed up to a watermark. Runs pass theirs into `search_wait
 there until they have ended and are indexed.
 """
 
-import sqlite3
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from runglass.formats.searchable import index_entry
 from runglass.store import marks, search_sources
@@ -16,7 +16,6 @@ from runglass.store.sql import Sql, number_list
 
 _BATCH_DOCUMENTS = 250
 _BATCH_ENTRY_BYTES = 64 * 1024
-_MERGED_PAGES = 100
 _FORGOTTEN = "search:forgotten"
 _SOURCES = {table: source for source, table in TABLES.items()}
 _ENDED = "coalesce(status, '') NOT IN ('pending', 'running', 'stopping', 'paused')"
@@ -94,26 +93,16 @@ def apply(sql: Sql, batch: Batch) -> None:
     """Store a batch, without whatever has been changed, deleted or indexed since it was made."""
     if any(watermark(sql, table) != start for table, (start, _) in batch.watermarks.items()):
         return
-    tickets = number_list(batch.tickets.values())
+    tickets, words = number_list(batch.tickets.values()), sql.connection.words
     unchanged = set(sql.column(f"SELECT run_id FROM search_waiting WHERE ticket IN ({tickets})"))
     for (run_id, source, key), entry in batch.entries.items():
         if source in TABLES:
             current = bool(sql.row(f"SELECT 1 FROM {TABLES[source]} WHERE id = :id", id=key))
         else:
             current = run_id in unchanged
-        # No RETURNING: a statement that needs a savepoint makes FTS5 write out a segment.
-        if current and sql.execute(
-            "INSERT OR IGNORE INTO search_documents (run_id, source, key, checksum)"
-            " VALUES (:run, :source, :key, :checksum)",
-            run=run_id,
-            source=int(source),
-            key=key,
-            checksum=zlib.crc32(entry),
-        ):
-            sql.execute(
-                "INSERT INTO search_words (rowid, words) VALUES (last_insert_rowid(), :words)",
-                words=entry.decode(),
-            )
+        if current:
+            row = {"run": run_id, "source": int(source), "key": key, "checksum": zlib.crc32(entry)}
+            words.add(sql, row, entry)
     sql.execute(f"DELETE FROM search_waiting WHERE ticket IN ({number_list(batch.completed)})")
     for table, (start, end) in batch.watermarks.items():
         marks.put(sql, f"search:{table}", end)
@@ -153,19 +142,17 @@ def forget_runs(sql: Sql, run_ids: Collection[int]) -> None:
 def shrink(sql: Sql) -> bool:
     """Forgotten words take up room until the index is merged. This does a little of that, and
     says whether there is more to do. All of it is rewritten only once a tenth is forgotten."""
-    pages, forgotten = _MERGED_PAGES, int(marks.get(sql, _FORGOTTEN) or 0)
+    forgotten = int(marks.get(sql, _FORGOTTEN) or 0)
     held = f"SELECT 1 FROM search_documents LIMIT 1 OFFSET {10 * forgotten}"
-    if forgotten and not sql.row(held):
-        pages = -pages  # Starts a merge of everything, which later calls go on with.
+    everything = bool(forgotten and not sql.row(held))
+    if everything:
         marks.put(sql, _FORGOTTEN, 0)
-    before = sql.connection.total_changes
-    sql.execute(f"INSERT INTO search_words (search_words, rank) VALUES ('merge', {pages})")
-    return sql.connection.total_changes - before > 1
+    return sql.connection.words.merge(sql, everything=everything)
 
 
 def rebuild(sql: Sql) -> None:
     """Empty the index. Searches stay complete while `indexer` fills it again."""
-    sql.execute("INSERT INTO search_words (search_words) VALUES ('delete-all')")
+    sql.connection.words.clear(sql)
     sql.execute("DELETE FROM search_documents")
     sql.execute("DELETE FROM search_waiting")
     marks.forget_others(sql, "search:", set())
@@ -174,10 +161,8 @@ def rebuild(sql: Sql) -> None:
 def check(sql: Sql) -> list[str]:
     """What is wrong with the index, in sentences; `rebuild` mends it. Needs a write transaction."""
     problems = []
-    try:
-        sql.execute("INSERT INTO search_words (search_words) VALUES ('integrity-check')")
-    except sqlite3.DatabaseError as error:
-        problems.append(f"The search index is damaged: {error}")
+    if damage := sql.connection.words.damage(sql):
+        problems.append(f"The search index is damaged: {damage}")
     for source, table in TABLES.items():
         if missing := sql.value(
             f"SELECT count(*) FROM {table} AS held WHERE id <= :end"
@@ -226,16 +211,7 @@ def _indexed(sql: Sql, selection: str) -> list[_Indexed]:
 def _remove(sql: Sql, indexed: Iterable[_Indexed]) -> None:
     removed = []
     for document, row_id, checksum in indexed:
-        entry = _entry(sql, document)
-        # Deleting other words than were added would damage the index. Words left behind are
-        # harmless, since the id is never used again.
-        if zlib.crc32(entry) == checksum:
-            sql.execute(
-                "INSERT INTO search_words (search_words, rowid, words)"
-                " VALUES ('delete', :id, :words)",
-                id=row_id,
-                words=entry.decode(),
-            )
+        sql.connection.words.remove(sql, row_id, partial(_entry_if_same, sql, document, checksum))
         removed.append(row_id)
     if removed:
         sql.execute(f"DELETE FROM search_documents WHERE id IN ({number_list(removed)})")
@@ -243,10 +219,15 @@ def _remove(sql: Sql, indexed: Iterable[_Indexed]) -> None:
 
 
 def _enlist(sql: Sql, condition: str) -> None:
-    sql.execute(
-        f"INSERT OR REPLACE INTO search_waiting (run_id) SELECT id FROM runs WHERE {condition}"
-    )
+    chosen = f"SELECT id FROM runs WHERE {condition}"
+    sql.execute(f"DELETE FROM search_waiting WHERE run_id IN ({chosen})")
+    sql.execute(f"INSERT INTO search_waiting (run_id) {chosen}")
 
 
 def _entry(sql: Sql, document: Document) -> bytes:
     return index_entry(search_sources.whole_text(sql, document))
+
+
+def _entry_if_same(sql: Sql, document: Document, checksum: int) -> bytes | None:
+    entry = _entry(sql, document)
+    return entry if zlib.crc32(entry) == checksum else None

@@ -94,7 +94,7 @@ def whole_text(sql: Sql, document: Document) -> str:
     """Its passages, a line each."""
     if document.source is not Source.OPERATIONS:
         return "\n".join(passage.text for passage in passages(sql, document))
-    joined = f"SELECT group_concat({_OPERATION}, char(10)) FROM {_BLOCK}"
+    joined = f"SELECT group_concat({_OPERATION}, '\n') FROM {_BLOCK}"
     return sql.value(joined, run=document.run_id, block=document.key) or ""
 
 
@@ -110,14 +110,16 @@ def _run(sql: Sql, run_id: int, _: int) -> list[Passage]:
     return found + [
         Passage(_joined(name, error), Place.STEP, number, number)
         for number, name, error in sql.rows(
-            "SELECT number, name, error FROM steps WHERE run_id = :run", run=run_id
+            "SELECT number, name, error FROM steps WHERE run_id = :run ORDER BY number", run=run_id
         )
     ]
 
 
 def _operations(sql: Sql, run_id: int, block: int) -> list[Passage]:
     rows = sql.rows(
-        f"SELECT {_OPERATION}, n, step, time, call FROM {_BLOCK}", run=run_id, block=block
+        f"SELECT {_OPERATION}, n, step, time, call FROM {_BLOCK} ORDER BY n",
+        run=run_id,
+        block=block,
     )
     return [Passage(row[0], Place.OPERATION, *row[1:]) for row in rows]
 

@@ -1,10 +1,10 @@
 """What a query function is given: one connection, inside one transaction."""
 
-import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
-Row = tuple[Any, ...]
+from runglass.store.connection import Connection, Values
+from runglass.store.connection import Row as Row
 
 
 class QueryCancelledError(Exception):
@@ -15,13 +15,19 @@ class Sql:
     """Results are always fetched whole: one half-read cursor would let the WAL grow forever."""
 
     def __init__(self) -> None:
-        self.connection: sqlite3.Connection
+        self.connection: Connection
         self.cancelled = False
+        self.on_cancel: Callable[[], None] | None = None
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        if stop := self.on_cancel:
+            stop()
 
     def rows(self, statement: str, /, **values: Any) -> list[Row]:
         if self.cancelled:
             raise QueryCancelledError
-        return self.connection.execute(statement, values).fetchall()
+        return self.connection.rows(statement, values)
 
     def row(self, statement: str, /, **values: Any) -> Row | None:
         rows = self.rows(statement, **values)
@@ -36,10 +42,10 @@ class Sql:
 
     def execute(self, statement: str, /, **values: Any) -> int:
         """Returns how many rows changed."""
-        return self.connection.execute(statement, values).rowcount
+        return self.connection.execute(statement, values)
 
-    def execute_many(self, statement: str, rows: Iterable[Mapping[str, Any]]) -> None:
-        self.connection.executemany(statement, rows)
+    def execute_many(self, statement: str, rows: Iterable[Values]) -> None:
+        self.connection.execute_many(statement, rows)
 
 
 def number_list(numbers: Iterable[int]) -> str:

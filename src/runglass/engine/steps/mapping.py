@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 
-from runglass.config.validation import read_text
+from runglass.config.files import read_text
 from runglass.engine.failures import StepError
 from runglass.engine.steps.base import Handler, given
 from runglass.engine.task import Task

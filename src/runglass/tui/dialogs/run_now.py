@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from textual.binding import Binding
 
 from runglass.actions.starting import have_run, queue_run
+from runglass.config.files import read_text
 from runglass.config.pipeline import Definition
 from runglass.config.settings import load_settings
-from runglass.config.validation import read_text
 from runglass.formats import jsonvalues, words
 from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.dialogs.prompt import Prompt

@@ -12,7 +12,7 @@ from runglass.model.errors import StoreError
 
 T = TypeVar("T")
 
-MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations").glob("*.sql"))
 FORMAT_VERSION = len(MIGRATIONS)
 WAL_LIMIT_BYTES = 16 * 1024 * 1024
 

@@ -1,0 +1,69 @@
+"""Which database holds a home's history."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from runglass.config.home import Home
+from runglass.model.errors import InputError, StoreError
+
+VARIABLE = "RUNGLASS_STORE"
+OWN_FILE = "sqlite"
+"""Stands for the file in the home, which is the default."""
+
+_PATTERN = rf"(?:{OWN_FILE}|postgres(?:ql)?://.*)$"
+
+
+@dataclass(slots=True, frozen=True)
+class StoreAddress:
+    home: Home
+    url: str | None = field(default=None, repr=False)
+    """PostgreSQL's, or None for the home's own file."""
+
+    @classmethod
+    def of(cls, home: Home) -> "StoreAddress":
+        if chosen := os.environ.get(VARIABLE, "").strip():
+            return cls._parse(home, chosen, VARIABLE)
+        return cls._parse(home, _from_settings(home), f"store in {home.settings}")
+
+    @classmethod
+    def _parse(cls, home: Home, text: object, source: str) -> "StoreAddress":
+        if not isinstance(text, str) or not re.match(_PATTERN, text):
+            # The text may hold a password, so it is not repeated.
+            raise StoreError(
+                f"{source} is not the address of a store",
+                f"Give postgresql://user@host/database, or {OWN_FILE} for the home's own file.",
+            )
+        return cls(home, None if text == OWN_FILE else text)
+
+    def exists(self) -> bool:
+        """False once the home is deleted, as a demo's is. Opening the store would make it again."""
+        return (self.home.store if self.url else self.home.database).exists()
+
+    def __str__(self) -> str:
+        """Without a password."""
+        if self.url is None:
+            return str(self.home.database)
+        scheme, _, rest = self.url.partition("://")
+        return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+def _from_settings(home: Home) -> object:
+    """Every command asks, so the file is parsed only if it may name a store."""
+    try:
+        # Without NULs, a key can be looked for in any Unicode encoding.
+        text = home.settings.read_bytes().replace(b"\0", b"")
+    except FileNotFoundError:
+        return OWN_FILE
+    except OSError as error:
+        if home.database.exists() or not os.access(home.path, os.X_OK):
+            return OWN_FILE  # Those who share a home need not be able to read its settings.
+        raise StoreError(f"Cannot read {home.settings}: {error.strerror}") from None
+    if not re.search(rb"(?mi)^[^#\n=]*\bstore\b[\"' \t]*=", text):
+        return OWN_FILE
+    from runglass.config.files import parse_toml, read_text
+
+    try:
+        return parse_toml(read_text(home.settings), home.settings).get("store", OWN_FILE)
+    except InputError as error:
+        raise StoreError(f"Cannot tell which store to use. {error.message}", error.hint) from None

@@ -1,0 +1,1 @@
+"""What only SQLite needs: its file, its locking and its full-text index."""
