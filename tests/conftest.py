@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -58,6 +59,14 @@ def engine(store, server):
 
     with Recorder(store.home) as recorder:
         yield Engine(store, recorder, server)
+
+
+@pytest.fixture
+def fleet(home):
+    from tests.support.processes import Fleet
+
+    with closing(Fleet(home)) as fleet:
+        yield fleet
 
 
 def pytest_sessionfinish(session):

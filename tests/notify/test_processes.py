@@ -84,7 +84,8 @@ async def test_a_runner_killed_between_the_failure_and_the_send(store, server):
     assert [item.status for item in await listed(store)] == ["running"]
     async with serving():
         (told,) = await statuses_become(store, "success")
-    assert len(await store.read(notifications.attempts, told.id)) == 2
+    cut_short, again = await store.read(notifications.attempts, told.id)
+    assert "It may have arrived" in cut_short.error and "perhaps a duplicate" in again.cause
 
 
 async def test_removing_the_groups_ends_what_was_pending(store, server):

@@ -52,7 +52,7 @@ def days_ago(days):
 
 
 async def prune_later(store, days=400, **settings):
-    return await prune(store, Retention.model_validate(settings), days_ago(-days))
+    return await prune(store, Retention.model_validate(settings), days_ago(-days), trust_clock=True)
 
 
 async def left(store):

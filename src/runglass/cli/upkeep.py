@@ -8,7 +8,6 @@ import click
 from runglass.cli import output
 from runglass.cli.base import Command, current_home, json_option, with_store
 from runglass.formats import words
-from runglass.model import times
 
 if TYPE_CHECKING:
     from runglass.actions.doctor import Finding
@@ -19,8 +18,9 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 @click.command("prune", cls=Command)
 @click.option("--dry-run", is_flag=True, help="Show what would go, and delete nothing.")
+@click.option("--trust-clock", is_flag=True, help="Count ages to now, even if the clock has leapt.")
 @with_store
-async def prune_command(store: "Store", dry_run: bool) -> None:
+async def prune_command(store: "Store", dry_run: bool, trust_clock: bool) -> None:
     """Apply [retention] of config.toml now, and give the space back.
 
     \b
@@ -28,12 +28,13 @@ async def prune_command(store: "Store", dry_run: bool) -> None:
       runglass prune --dry-run
     """
     from runglass.config.settings import load_settings
-    from runglass.runner.pruning import described, prune
+    from runglass.runner.pruning import described, preview, prune
+    from runglass.runner.retention_clock import doubt
     from runglass.store import ageing, upkeep
 
     retention, before = load_settings(store.home).retention, await store.read(upkeep.total_bytes)
     if dry_run:
-        plan = await store.scan(ageing.plan, retention, times.now())
+        plan = await preview(store, retention, trust_clock=trust_clock)
         lists = {
             "RUNS": plan.runs,
             "ALL BUT OPERATIONS OF": plan.records,
@@ -45,13 +46,15 @@ async def prune_command(store: "Store", dry_run: bool) -> None:
         if names := sorted({name for count in counts for name in count}):
             output.table(("NAME", *lists), [[n, *(f"{c[n]:,}" for c in counts)] for n in names])
     else:
-        plan = await prune(store, retention)
+        plan = await prune(store, retention, trust_clock=trust_clock)
     if phrases := described(plan):
         output.line(f"{'Would delete' if dry_run else 'Deleted'} {', '.join(phrases)}.")
     elif retention.model_fields_set:
         output.line("Nothing is due to be deleted.")
     else:
         output.line(f"Nothing to delete: {store.home.settings} has no [retention].")
+    if plan.held_back:
+        output.line(doubt(plan.held_back))
     if plan.spared:
         output.line(f"Old enough, but still needed: {words.count(plan.spared, 'run')}.")
     if plan.over_budget:

@@ -109,7 +109,7 @@ class StepContext:
                 when = f" in {words.duration(wait)}" if wait else ""
                 reason = f"after an {error.category} failure: {error}"
                 self.log(Level.WARNING, f"Attempt {attempt} of {limit}{when}, {reason}", error.call)
-                wasted = self.run.pace.clock() - began + wait
+                wasted = max(0, self.run.pace.clock() - began) + wait
                 self.run.recording.emit(Attempting(attempt, limit, wasted))
                 await self.run.pace.sleep(wait / 1000)
             else:

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC
 
 from runglass.model.errors import InputError
-from runglass.model.times import from_datetime, to_datetime
+from runglass.model.times import DAY, MINUTE, from_datetime, to_datetime
 
+CLOCK_SKEW_MS = MINUTE
+"""A stored time that is further ahead than this was written before the clock was set back."""
+
+_LOOK_BACK_MS = 31 * DAY
 _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -41,6 +45,13 @@ def cron_slots(expression: str, timezone: str | None, after: int) -> Iterator[in
     # In the hour that repeats when clocks go back, a fixed time can come out as its first
     # occurrence, which has already passed.
     return (moment for slot in slots if (moment := from_datetime(slot)) > after)
+
+
+def resume_from(place: str | None, now: int) -> tuple[int, bool]:
+    """Where to go on from the stored place in a schedule, and whether it must be stored anew."""
+    if place is None or int(place) > now + CLOCK_SKEW_MS:
+        return now, True
+    return max(int(place), now - _LOOK_BACK_MS), False
 
 
 @dataclass(slots=True, frozen=True)

@@ -9,6 +9,7 @@ from runglass.config.settings import Settings
 from runglass.model import times
 from runglass.model.notifications import GLOBAL_EVENTS, Event
 from runglass.model.runs import Run
+from runglass.model.schedules import CLOCK_SKEW_MS
 from runglass.model.status import Status
 from runglass.notify import messages, rules
 from runglass.notify.addressing import Choice, addressed
@@ -46,6 +47,8 @@ def adopt_rules(sql: Sql, home: Home, settings: Settings) -> DatedRules:
     if not in_use_flag(home).exists():
         in_use_flag(home).touch(0o644)
     saved_at = home.settings.stat().st_ctime_ns // 10**6 if home.settings.exists() else times.now()
+    if saved_at > times.now() + CLOCK_SKEW_MS:
+        saved_at = times.now() - CLOCK_SKEW_MS  # The clock was set back since.
     place = outbox.place_at(sql, saved_at)
     named = {f"{_RULES}{fingerprint(rule)}": rule for rule in settings.notifications.rules}
     marks.forget_others(sql, _RULES, set(named))

@@ -19,7 +19,6 @@ from runglass.store.sql import Sql
 _BACKOFF_FACTOR = 4
 _WATCH_EVERY_MS = 5 * times.SECOND
 _RECEIVERS_AT_ONCE = 64
-_INTERRUPTED = "The process that was sending it ended. It may have arrived"
 
 _Result = tuple[Delivery, str | None, str | None]
 """The status, the error and the channel's response."""
@@ -58,7 +57,7 @@ class Notifier:
         if wanted != self._adopted:
             self._rules = await store.write(expansion.adopt_rules, store.home, settings)
             self._adopted, self._watched_at = wanted, 0
-        if self._clock() - self._watched_at >= _WATCH_EVERY_MS:
+        if not 0 <= self._clock() - self._watched_at < _WATCH_EVERY_MS:
             self._watched_at = self._clock()
             await self._watch(wanted)
         while wanted.groups and await expansion.expand(store, settings, self._rules):
@@ -68,25 +67,26 @@ class Notifier:
     async def _watch(self, wanted: Notifications) -> None:
         store, now = self._store, self._clock()
         if await store.read(deliveries.orphaned):
-            await store.write(self._release_orphans, wanted)
+            await store.write(self._release_orphans)
+        if await store.read(deliveries.mistimed, now):
+            await store.write(deliveries.retime, now)
         if not wanted.groups:
             return
         await watches.low_disk(store, wanted.low_disk)
         # A runner that has just come up is about to make the retries that fell due without it.
-        settled = now - self._started_at >= watches.RETRY_PATIENCE_MS
+        settled = abs(now - self._started_at) >= watches.RETRY_PATIENCE_MS
         if settled or not await store.read(presence.living, "serve"):
             await watches.overdue_retries(store, now)
 
-    def _release_orphans(self, sql: Sql, wanted: Notifications) -> None:
+    def _release_orphans(self, sql: Sql) -> None:
+        now = self._clock()
         for item in deliveries.orphaned(sql):
-            # A crash loses none, so it gets one attempt more than a refusal would.
-            again = item.system_attempts <= wanted.system_limit(item.event)
-            status, now = Delivery.PENDING if again else Delivery.FAILED, self._clock()
-            deliveries.settle(sql, item, now, status, _INTERRUPTED, due_at=now if again else None)
+            deliveries.settle(sql, item, now, Delivery.PENDING, deliveries.INTERRUPTED, due_at=now)
 
     async def _send_due(self, settings: Settings) -> None:
         if await self._store.read(deliveries.due, self._clock()):
-            for item in await self._store.write(deliveries.claim, self._name, self._clock()):
+            # Synced, so that even after a power cut the attempts show why one came twice.
+            for item in await self._store.commit(deliveries.claim, self._name, self._clock()):
                 task = asyncio.create_task(self._deliver(settings, item))
                 self._sending.add(task)
                 task.add_done_callback(self._sending.discard)

@@ -44,7 +44,7 @@ async def if_outstanding(store: Store) -> None:
 
 def is_time_to_prune(home: Home) -> bool:
     flag = pruned_flag(home)
-    return not flag.exists() or time.time() - flag.stat().st_mtime > PRUNE_EVERY_SECONDS
+    return not flag.exists() or abs(time.time() - flag.stat().st_mtime) > PRUNE_EVERY_SECONDS
 
 
 def _notifies(home: Home) -> bool:

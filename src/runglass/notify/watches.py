@@ -11,7 +11,7 @@ from runglass.config.settings import Settings
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.notifications import Event
-from runglass.model.schedules import cron_slots
+from runglass.model.schedules import cron_slots, resume_from
 from runglass.notify import messages
 from runglass.notify.addressing import addressed
 from runglass.notify.expansion import fingerprint
@@ -24,7 +24,6 @@ RETRY_PATIENCE_MS = times.MINUTE
 _EXPECTED = "notify/expect/"
 _LOW_DISK = "notify/low disk"
 _CHECKED_SLOTS = 20
-_LOOK_BACK_MS = 31 * times.DAY
 
 
 @dataclass(slots=True, frozen=True)
@@ -43,10 +42,14 @@ class Expectations:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._deadlines: dict[str, int] = {}
+        self._ticked_at = 0
 
     async def tick(
         self, now: int, settings: Settings, of_pipelines: Iterable[tuple[str, NotifyRule]]
     ) -> None:
+        if now < self._ticked_at:
+            self._deadlines = dict.fromkeys(self._deadlines, 0)
+        self._ticked_at = now
         of_settings = [(n, rule) for rule in settings.notifications.rules for n in rule.pipeline]
         expected = {}
         for name, rule in (*of_pipelines, *of_settings):
@@ -65,7 +68,7 @@ class Expectations:
         """Returns when to look again."""
         store, rule = self._store, wanted.rule
         seen = await store.read(marks.get, mark)
-        since = max(int(seen or now), now - _LOOK_BACK_MS)
+        since, is_reset = resume_from(seen, now)
         passed = deque(
             takewhile(lambda slot: slot[1] <= now, _slots(rule, since)), maxlen=_CHECKED_SLOTS
         )
@@ -85,7 +88,7 @@ class Expectations:
             if marks.advance(sql, mark, seen, checked):
                 notifications.add(sql, drafts)
 
-        if passed or seen is None:
+        if passed or is_reset:
             await store.write(record)
         return next((deadline for _, deadline in _slots(rule, checked)), now + times.DAY)
 

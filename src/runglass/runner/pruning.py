@@ -11,6 +11,7 @@ from runglass.config.retention import Retention
 from runglass.formats import words
 from runglass.model import times
 from runglass.notify import wake
+from runglass.runner import retention_clock
 from runglass.runner.triggers.base import Surroundings
 from runglass.store import ageing, needed, pruning, search_index, upkeep
 from runglass.store.database import Store
@@ -21,19 +22,32 @@ _TRANSACTION_SECONDS = 0.03
 _PAUSE_SECONDS = 0.015
 
 
-async def prune(store: Store, retention: Retention, now: int | None = None) -> ageing.Plan:
+async def preview(store: Store, retention: Retention, *, trust_clock: bool = False) -> ageing.Plan:
+    clock = await store.read(retention_clock.read, times.now(), trusted=trust_clock)
+    return await _plan(store, retention, clock)
+
+
+async def _plan(store: Store, retention: Retention, clock: retention_clock.Reading) -> ageing.Plan:
+    plan = await store.scan(ageing.plan, retention, clock.believed)
+    plan.held_back = clock.seen - clock.believed if retention.model_fields_set else 0
+    return plan
+
+
+async def prune(
+    store: Store, retention: Retention, now: int | None = None, *, trust_clock: bool = False
+) -> ageing.Plan:
     """Returns what was done."""
-    now = now or times.now()
+    clock = await store.write(retention_clock.advance, now or times.now(), trusted=trust_clock)
     with suppress(OSError):
         wake.pruned_flag(store.home).touch(0o660)
-    plan = await store.scan(ageing.plan, retention, now)
+    plan = await _plan(store, retention, clock)
     await store.write(upkeep.overwrite_deleted)
     delete_run = partial(pruning.delete_run, tables=await store.read(pruning.tables_of_runs))
     plan.runs = await _each_run(store, plan.runs, delete_run)
     plan.records = await _each_run(store, plan.records, pruning.expire_record)
     plan.contents = await _each_run(store, plan.contents, pruning.expire_contents)
     plan.operations = await _each_run(store, plan.operations, pruning.expire_operations)
-    before = now - retention.notifications
+    before = clock.believed - retention.notifications
     await _until_done(store, lambda sql: pruning.delete_notifications(sql, before))
     if plan.runs:
         await store.write(pruning.delete_revisions, await store.scan(pruning.unused_revisions))
@@ -63,12 +77,13 @@ class Pruner:
     def __init__(self, around: Surroundings) -> None:
         self._around = around
         self._applied: Retention | None = None
-        self._due_at = 0
+        self._pruned_at = 0
 
     async def tick(self, now: int) -> None:
         retention = self._around.settings.retention
-        if retention != self._applied or now >= self._due_at:
-            self._applied, self._due_at = retention, now + wake.PRUNE_EVERY_SECONDS * times.SECOND
+        is_due = abs(now - self._pruned_at) >= wake.PRUNE_EVERY_SECONDS * times.SECOND
+        if retention != self._applied or is_due:
+            self._applied, self._pruned_at = retention, now
             work = asyncio.create_task(prune(self._around.store, retention, now))
             try:
                 # Someone who sees that an age was too short can still save what is left.
@@ -78,6 +93,8 @@ class Pruner:
                 work.cancel()
             if work.done() and (phrases := described(work.result())):
                 self._around.report(f"Pruned {', '.join(phrases)}")
+            if work.done() and (held_back := work.result().held_back):
+                self._around.report(retention_clock.doubt(held_back))
 
 
 async def _each_run(store: Store, ids: list[int], work: Callable[[Sql, int], bool]) -> list[int]:

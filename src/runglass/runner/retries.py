@@ -101,7 +101,10 @@ async def make_retry(
             raise RunglassError(f"The input of run {run.id} is no longer stored")
 
     def only_once(sql: Sql) -> None:
-        _check_retryable(runs.get(sql, run.id), choices)
+        latest = runs.get(sql, run.id)
+        _check_retryable(latest, choices)
+        if scheduled and latest.next_retry_at is None:
+            raise RunglassError(f"The scheduled retry of run {run.id} was cancelled")
         if run.ledger and plan.unknown:
             identities = [write.identity for write in plan.unknown]
             ledger.settle(sql, run.ledger, identities, WriteState.REJECTED, cause)

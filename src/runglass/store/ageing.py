@@ -39,6 +39,8 @@ class Plan:
     """Runs that are old enough, and still needed."""
     over_budget: int = 0
     """The bytes by which what can't be deleted exceeds the budget."""
+    held_back: int = 0
+    """By how long ages were counted short, because the clock has leapt."""
 
 
 def plan(sql: Sql, retention: Retention, now: int) -> Plan:

@@ -1,8 +1,11 @@
 """A notification's way from pending to its end. Each change of hands is one transaction."""
 
 from runglass.model.notifications import Delivery, Notification
+from runglass.model.schedules import CLOCK_SKEW_MS
 from runglass.store import notifications, outbox, presence
-from runglass.store.sql import Sql
+from runglass.store.sql import Sql, number_list
+
+INTERRUPTED = "The process that was sending it ended. It may have arrived"
 
 _UNDER_WAY = (
     "notifications INDEXED BY notifications_under_way WHERE status IN ('pending', 'running')"
@@ -32,13 +35,36 @@ def due(sql: Sql, now: int) -> list[int]:
     )
 
 
+def mistimed(sql: Sql, now: int) -> list[int]:
+    """Those whose wait began before the clock was set back."""
+    return sql.column(
+        f"SELECT id FROM {_UNDER_WAY} AND due_at > :now AND (asked_by IS NOT NULL OR coalesce("
+        " (SELECT time FROM delivery_attempts WHERE notification_id = notifications.id"
+        " ORDER BY id DESC LIMIT 1), due_at) > :now)",
+        now=now + CLOCK_SKEW_MS,
+    )
+
+
+def retime(sql: Sql, now: int) -> None:
+    numbers = number_list(mistimed(sql, now))
+    sql.execute(f"UPDATE notifications SET due_at = :now WHERE id IN ({numbers})", now=now)
+
+
 def claim(sql: Sql, sender: str, now: int) -> list[Notification]:
     claimed = notifications.get_many(sql, due(sql, now))
     for item in claimed:
         cause = "First attempt"
+        last = sql.row(
+            "SELECT error FROM delivery_attempts WHERE notification_id = :id"
+            " ORDER BY id DESC LIMIT 1",
+            id=item.id,
+        )
         if item.asked_by:
             cause = f"Manual re-attempt {item.manual_attempts}, by {item.asked_by}"
-        elif sql.row("SELECT 1 FROM delivery_attempts WHERE notification_id = :id", id=item.id):
+        elif last and last[0] == INTERRUPTED:
+            # It uses up no re-attempt, so no number of crashes can lose the message.
+            cause = "Again after a crash, so perhaps a duplicate"
+        elif last:
             item.system_attempts += 1
             cause = f"System re-attempt {item.system_attempts}"
         sql.execute(

@@ -1,10 +1,12 @@
 """The queue is the pending runs. Each change of hands is one transaction."""
 
+import json
 from collections.abc import Collection, Sequence
 
 from runglass.model import times
 from runglass.model.events import RunFinished
 from runglass.model.runs import Run
+from runglass.model.schedules import CLOCK_SKEW_MS, RetrySchedule
 from runglass.model.status import Category, Level, Status
 from runglass.store import lifecycle, liveness, outbox, runs
 from runglass.store.sql import Sql, number_list
@@ -100,6 +102,25 @@ def due_retries(sql: Sql, now: int) -> list[Run]:
     )
 
 
+def mistimed_retries(sql: Sql, now: int) -> dict[int, int]:
+    """By run, the right time for each retry that was timed before the clock was set back."""
+    rows = sql.rows(
+        "SELECT id, retry_schedule, next_retry_at FROM runs"
+        " WHERE next_retry_at IS NOT NULL AND finished_at > :ahead",
+        ahead=now + CLOCK_SKEW_MS,
+    )
+    return {
+        run_id: due
+        for run_id, schedule, timed in rows
+        if (due := RetrySchedule(**json.loads(schedule)).next_after(now) or timed) < timed
+    }
+
+
+def retime_retries(sql: Sql, now: int) -> None:
+    for run_id, due in mistimed_retries(sql, now).items():
+        sql.execute("UPDATE runs SET next_retry_at = :due WHERE id = :id", id=run_id, due=due)
+
+
 def cancel_retry(sql: Sql, run_id: int, reason: str) -> None:
     if sql.execute(
         "UPDATE runs SET next_retry_at = NULL WHERE id = :id AND next_retry_at IS NOT NULL",
@@ -170,11 +191,11 @@ def release(sql: Sql, run_id: int, worker: str, reason: str, *, overran: bool = 
     sql.execute(
         "UPDATE runs SET status = 'pending', producer = NULL, supervisor = NULL,"
         " restarts = :restarts, attempt = :attempt, attempt_limit = :limit,"
-        " wasted_ms = :now - started_at WHERE id = :id",
+        " wasted_ms = :wasted WHERE id = :id",
         id=run_id,
         restarts=restarts,
         attempt=attempt,
         limit=WORKER_ATTEMPTS,
-        now=now,
+        wasted=max(0, now - (run.started_at or now)),
     )
     return True

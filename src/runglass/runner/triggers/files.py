@@ -28,11 +28,12 @@ class FileWatches:
         assert armed.trigger.files is not None
         store, text = self._around.store, armed.trigger.files.text(armed.scope())
         pattern, mark = Pattern.parse(text), armed.mark("files", text)
+        # Before the listing, so that what another runner handles meanwhile is never undone.
+        seen = await store.read(marks.get, mark)
         entries = await LocalPlace(armed.definition.folder).list(pattern.folder, deep=pattern.deep)
         files = pattern.describe(entries)
         stamps = {file["name"]: f"{file['size']} {file['modified']}" for file in files}
         before, self._last_look[mark] = self._last_look.get(mark, {}), stamps
-        seen = await store.read(marks.get, mark)
         handled: _Stamps = json.loads(seen or "{}")
         settled = {name: stamp for name, stamp in stamps.items() if before.get(name) == stamp}
         changed = [

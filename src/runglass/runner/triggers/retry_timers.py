@@ -1,9 +1,10 @@
 """Scheduled retries. Nobody is there to accept a risk, so one with any is not made."""
 
+from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
 from runglass.runner.retries import RetryChoices, make_retry, plan_pipeline_retry
 from runglass.runner.triggers.base import Surroundings
-from runglass.store import definitions, queue
+from runglass.store import definitions, queue, runs
 
 
 class RetryTimers:
@@ -12,6 +13,8 @@ class RetryTimers:
 
     async def tick(self, now: int) -> None:
         store = self._around.store
+        if await store.read(queue.mistimed_retries, now):
+            await store.write(queue.retime_retries, now)
         for run in await store.read(queue.due_retries, now):
             with self._around.isolated(f"The scheduled retry of {run.name}"):
                 if run.name not in await store.read(definitions.paused):
@@ -29,4 +32,9 @@ class RetryTimers:
             await store.write(queue.cancel_retry, run.id, reason)
             return
         cause = f"Scheduled retry {run.retry_number + 1} of {run.retry_limit}, of run {run.id}"
-        await make_retry(store, plan, cause, scheduled=True)
+        try:
+            await make_retry(store, plan, cause, scheduled=True)
+        except RunglassError:
+            # Otherwise another runner made it first, or a person cancelled it.
+            if (await store.read(runs.get, run.id)).next_retry_at is not None:
+                raise
