@@ -240,8 +240,9 @@ async def test_a_tree_reads_and_finds_escaped_letters_but_copies_the_bytes(store
     async with exploring(store, await with_payload(store, data)) as user:
         await user.press("2", "m", "enter")
         await user.sees(r'"C:\\u00e9"', r'"\u202e"')
-        await user.press(*"/ZOË", "enter", "y")
+        await user.press(*"/ZOË", "enter")
         await user.sees('"Zoë"', selected=True)
+        await user.press("y")
         assert user.clipboard == data.decode()
 
 

@@ -1,15 +1,16 @@
 """The home's optional config.toml."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from runglass.config.home import Home
+from runglass.config.keymap import KeymapError, checked_keys
 from runglass.config.notifications import Notifications
 from runglass.config.retention import Retention
 from runglass.config.store_address import OWN_FILE
-from runglass.config.validation import Duration, Name, Section, read_toml
+from runglass.config.validation import Duration, Name, Section, problem, read_toml
 from runglass.model.runs import DEFAULT_ENVIRONMENT
 
 
@@ -33,6 +34,16 @@ class Settings(Section):
     """The environment of a run that names none, served by a pipeline's top-level `vars`."""
     notifications: Notifications = Field(default_factory=Notifications)
     retention: Retention = Field(default_factory=Retention)
+    keys: dict[str, Any] = Field(default_factory=dict)
+    """Other keys for the explorer's actions."""
+
+    @field_validator("keys")
+    @classmethod
+    def _keys_by_action(cls, written: dict[str, Any]) -> dict[str, list[str]]:
+        try:
+            return checked_keys(written)
+        except KeymapError as error:
+            raise problem(str(error), error.action) from None
 
 
 def load_settings(home: Home, other_file: Path | None = None) -> Settings:

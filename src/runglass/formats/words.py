@@ -2,10 +2,10 @@
 
 import math
 import re
-from datetime import date, datetime
+from datetime import date
 from unicodedata import combining, east_asian_width
 
-from runglass.model.times import to_datetime
+from runglass.model.times import local
 
 _URL = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]*://(?:[^/?#]*@)?([^/?#]*))?([^#]*)")
 
@@ -42,11 +42,11 @@ def count(n: int, singular: str, plural: str | None = None) -> str:
 
 
 def clock(ms: int, *, millis: bool = False) -> str:
-    return _local(ms).time().isoformat("milliseconds" if millis else "seconds")
+    return local(ms).time().isoformat("milliseconds" if millis else "seconds")
 
 
 def moment(ms: int) -> str:
-    return _local(ms).replace(tzinfo=None).isoformat(" ", "seconds")
+    return local(ms).replace(tzinfo=None).isoformat(" ", "seconds")
 
 
 def day_label(day: date, today: date) -> str:
@@ -80,10 +80,6 @@ def shorten(text: str, width: int) -> str:
         if cells < width:
             fitting = index + 1
     return text
-
-
-def _local(ms: int) -> datetime:
-    return to_datetime(ms).astimezone()
 
 
 def _split(url: str) -> tuple[str | None, str]:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from runglass.model.errors import InputError
 
@@ -29,18 +29,43 @@ _UNITS = {
 }
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*"
 
+_viewer_zone: tzinfo | None = None
+
+
+def view_in_utc(wanted: bool) -> None:
+    """For this process alone. Setting TZ would also reach the runs that it starts."""
+    global _viewer_zone
+    _viewer_zone = UTC if wanted else None
+
+
+def viewer_zone() -> tzinfo | None:
+    """None is the machine's own."""
+    return _viewer_zone
+
+
+def zone_name() -> str:
+    """Such as `UTC`, `CET` or `UTC+04`."""
+    name = local(now()).tzname() or ""
+    return name if name[:1].isalpha() else f"UTC{name}"
+
 
 def now() -> int:
     return time.time_ns() // 1_000_000
 
 
 def to_datetime(moment: int) -> datetime:
-    """The moment in UTC; `.astimezone()` gives the viewer's zone."""
+    """The moment in UTC."""
     return _EPOCH + timedelta(milliseconds=moment)
+
+
+def local(moment: int) -> datetime:
+    """The moment in the viewer's zone."""
+    return to_datetime(moment).astimezone(_viewer_zone)
 
 
 def from_datetime(moment: datetime) -> int:
     """A naive datetime is read in the viewer's zone."""
+    moment = moment.replace(tzinfo=moment.tzinfo or _viewer_zone)
     return (moment.astimezone(UTC) - _EPOCH) // timedelta(milliseconds=1)
 
 
@@ -49,7 +74,7 @@ def iso(moment: int) -> str:
 
 
 def local_day(moment: int) -> date:
-    return to_datetime(moment).astimezone().date()
+    return local(moment).date()
 
 
 def day_bounds(day: date) -> tuple[int, int]:

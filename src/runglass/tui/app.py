@@ -25,12 +25,14 @@ from textual.widget import Widget
 
 from runglass.config import preferences, themes
 from runglass.formats.display import plain_block
+from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.store import runs
 from runglass.store.database import Store
 from runglass.tui.drawing.ink import Abilities, Ink
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import Job, imported
+from runglass.tui.remapping import Keymap
 from runglass.tui.screens.page import Page
 from runglass.tui.tabs import TABS
 from runglass.tui.widgets.canvas import Canvas
@@ -62,7 +64,7 @@ class Explorer(App[None], inherit_bindings=False):
     AUTO_FOCUS = None
     BINDINGS = [
         Binding("ctrl+c,ctrl+q", "quit", tooltip="Quit at once", show=False, priority=True),
-        Binding("ctrl+z", "suspend_process", show=False),
+        Binding("ctrl+z", "suspend_process", tooltip="Suspend, until fg", show=False),
     ]
 
     def __init__(
@@ -88,6 +90,12 @@ class Explorer(App[None], inherit_bindings=False):
         except RunglassError as error:
             self._faults.append(error)
             self.use_theme(themes.load(None, themes.DEFAULT))
+        try:
+            self.keymap = Keymap.of(store.home)
+        except RunglassError as error:
+            self._faults.append(error)
+            self.keymap = Keymap()
+        times.view_in_utc(preferences.get("times") == "utc")
         self.stylesheet.set_variables(self.get_css_variables())
         self._styled_for = self.theme
 
@@ -138,6 +146,7 @@ class Explorer(App[None], inherit_bindings=False):
         self.call_after_refresh(self._after_first_paint)
 
     async def on_unmount(self) -> None:
+        times.view_in_utc(False)
         for job in self._jobs:
             job.cancel()
         await asyncio.gather(*self._jobs, return_exceptions=True)
@@ -209,9 +218,21 @@ class Explorer(App[None], inherit_bindings=False):
                 return
             # Passed on, an unused key would come back out of turn, when it may mean something.
             ours = self.focused is None or isinstance(self.focused, Canvas | Field)
-            if await self.action_press(event.key) or ours:
+            for key in self._meant_by(event.key):
+                if await self.action_press(key):
+                    return
+            if ours:
                 return
         await super().on_event(event)
+
+    def _meant_by(self, pressed: str) -> list[str]:
+        if isinstance(field := self.focused, Field) and pressed in field.own_keys:
+            return [pressed]
+        return self.keymap.meant_by(getattr(self.screen, "place", ""), pressed)
+
+    def respelled(self, lines: list[Line], screen: Screen[Any]) -> list[Line]:
+        """With the keys that their hints have on this screen."""
+        return [self.keymap.respelled(getattr(screen, "place", ""), line) for line in lines]
 
     async def action_press(self, key: str) -> bool:
         found = self.active_bindings.get(key)
@@ -307,6 +328,9 @@ class Explorer(App[None], inherit_bindings=False):
         if name != self.current_mode and (module := TABS[name].split(":")[0]) not in sys.modules:
             await imported(module)
         with self.batch_update():
+            while len(self.screen_stack) > 1:
+                self._updating.cancel()
+                await self.pop_screen()
             await self.switch_mode(name)
             await self._enter(self.page)
 
@@ -343,12 +367,10 @@ class Explorer(App[None], inherit_bindings=False):
         await self.open(SearchScreen())
 
     async def open_history(self, terms: str) -> None:
-        """Go to the History tab, with this filter in place of its own."""
-        from runglass.tui.screens.history import HistoryScreen
+        """The history with this filter, above the screen that asked for it."""
+        from runglass.tui.screens.history import NarrowedHistory
 
-        await self.action_tab("History")
-        if isinstance(page := self.page, HistoryScreen):
-            await page.filter_bar.put(terms)
+        await self.open(NarrowedHistory(terms))
 
     async def action_retry(self, run_id: int) -> None:
         retry = await imported("runglass.tui.dialogs.retry")

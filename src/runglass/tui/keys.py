@@ -4,61 +4,65 @@ A binding's description is its word in the footer, and its tooltip is its senten
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 from textual.dom import DOMNode
-from textual.keys import format_key
-from textual.screen import Screen
 from textual.widgets import Input
 
 from runglass.tui.drawing.spans import Line, hint, joined, spread, width_of
+from runglass.tui.remapping import spelled
 
-_NAMES = {"enter": "Enter", "escape": "Esc", "pagedown": "PgDn", "pageup": "PgUp"}
+if TYPE_CHECKING:
+    from runglass.tui.dialogs.base import Dialog
+    from runglass.tui.screens.page import Page
 
-_EVERYWHERE = ("escape", "leave", "app.focus_", "app.search", "theme", "palette", "help")
+_EVERYWHERE = ("escape", "leave", "app.focus_", "app.search", "theme", "times", "palette", "help")
 _FIRST = ("enter", "P", "e", "c", "r", "x", "h", "l", "slash", "n", "f")
 """Keys that keep their place in a narrow footer."""
 
 
 @dataclass(slots=True)
 class Key:
-    names: list[str]
-    """Textual's names for the keys that do this."""
+    usual: str
+    """Textual's name for the first key that is bound to this."""
+    spellings: list[str]
+    """What the user presses. There is nothing if they took its key away."""
     label: str
     sentence: str
     action: str
     node: DOMNode
 
-    @property
-    def spellings(self) -> list[str]:
-        shown = (_NAMES.get(name) or format_key(name) for name in self.names)
-        return [name.title() if len(name) > 1 else name for name in shown]
 
-
-def active(screen: Screen[Any]) -> list[Key]:
+def active(screen: "Page | Dialog") -> list[Key]:
     """Those of the focused pane come first."""
     keys: dict[tuple[DOMNode, str], Key] = {}
     typing = isinstance(screen.focused, Input)
     for name, (node, binding, _, sentence) in screen.active_bindings.items():
         label = binding.description if binding.show else ""
-        is_text = typing and (spelled := format_key(name)).isascii() and len(spelled) == 1
-        if (label or sentence) and not is_text:
-            key = Key([], label, sentence, binding.action, node)
-            keys.setdefault((node, binding.action), key).names.append(name)
+        if (label or sentence) and not (typing and _is_text(spelled(name))):
+            key = Key(name, [], label, sentence, binding.action, node)
+            spellings = keys.setdefault((node, binding.action), key).spellings
+            for own in map(spelled, screen.app.keymap.to_press(screen.place, name)):
+                if own not in spellings and not (typing and _is_text(own)):
+                    spellings.append(own)
     return sorted(keys.values(), key=lambda key: key.action.startswith(_EVERYWHERE))
 
 
+def _is_text(spelling: str) -> bool:
+    return len(spelling) == 1 and spelling not in "←↑→↓"
+
+
 def _rank(key: Key) -> int:
-    return _FIRST.index(key.names[0]) if key.names[0] in _FIRST else len(_FIRST)
+    return _FIRST.index(key.usual) if key.usual in _FIRST else len(_FIRST)
 
 
-def footer(screen: Screen[Any], width: int) -> Line:
+def footer(screen: "Page | Dialog", width: int) -> Line:
     """As many keys as fit. The way out, the menu of all the rest and the help always do."""
     left: Line = []
     hints = [
-        (key.action, hint(key.spellings[0], key.label, f"app.press({key.names[0]!r})"))
+        (key.action, hint(key.spellings[0], key.label, f"app.press({key.usual!r})"))
         for key in sorted(active(screen), key=_rank)
-        if key.label
+        if key.label and key.spellings
     ]
     always = ("leave", "dismiss", "palette", "help")
     right = joined([line for action, line in hints if action in always], "  ")

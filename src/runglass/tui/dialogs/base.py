@@ -44,6 +44,8 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
     ]
 
     app: "Explorer"
+    place = "dialog"
+    """Its name in `key_actions`."""
 
     def __init__(self, heading: str) -> None:
         super().__init__()

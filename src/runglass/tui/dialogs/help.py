@@ -41,7 +41,7 @@ class HelpDialog(Dialog):
     async def enter(self) -> None:
         def described(moves: bool) -> list[tuple[str, str]]:
             return [
-                ("  ".join(key.spellings), key.sentence)
+                ("  ".join(key.spellings) or "in the menu", key.sentence)
                 for key in self._keys
                 if key.sentence and (key.action in _MOVES) == moves
             ]

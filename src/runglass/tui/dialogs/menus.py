@@ -1,35 +1,45 @@
-"""The command palette and the choice of theme."""
+"""The command palette, and the choices of theme and time zone."""
 
 from typing import TYPE_CHECKING
 
 from textual.dom import DOMNode
 
 from runglass.config import preferences, themes
+from runglass.model import times
 from runglass.tui import keys
 from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.screens.page import Page
+from runglass.tui.tabs import TABS
+from runglass.tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
-_MOVES = ("step(", "page(", "pan(", "app.focus_", "palette")
+Command = tuple[str, DOMNode]
+
+_MOVES = ("step(", "page(", "pan(", "first", "last", "app.focus_", "next_tab", "escape")
+
+
+def commands(page: Page) -> list[Choice[Command]]:
+    """The page's own `commands`, every key that works now, and what works from anywhere."""
+    keyless = [*page.commands(), *((f"Go to {name}", f"app.tab({name!r})") for name in TABS)]
+    others: list[Choice[Command]] = [Choice(said, (action, page)) for said, action in keyless]
+    keyed: list[Choice[Command]] = [
+        Choice(key.sentence, (key.action, key.node), "".join(key.spellings[:1]))
+        for key in keys.active(page)
+        if key.sentence and key.action != "palette"
+    ]
+    choices: dict[str, Choice[Command]] = {}
+    for choice in sorted(keyed + others, key=lambda choice: choice.value[0].startswith(_MOVES)):
+        choices.setdefault(choice.label, choice)
+    return list(choices.values())
 
 
 async def palette(page: Page) -> None:
-    """Every key that works now, and the page's own `commands`."""
-    app = page.app
+    async def run(command: Command) -> None:
+        await page.app.run_action(*command)
 
-    async def run(command: tuple[str, DOMNode]) -> None:
-        await app.run_action(*command)
-
-    choices: dict[str, Choice[tuple[str, DOMNode]]] = {
-        sentence: Choice(sentence, (action, page)) for sentence, action in page.commands()
-    }
-    for key in keys.active(page):
-        if key.sentence and not key.action.startswith(_MOVES):
-            choice = Choice(key.sentence, (key.action, key.node), key.spellings[0])
-            choices.setdefault(key.sentence, choice)
-    await Picker("Commands", list(choices.values()), run).open(app)
+    await Picker("Commands", commands(page), run).open(page.app)
 
 
 async def choose_theme(app: "Explorer") -> None:
@@ -42,3 +52,15 @@ async def choose_theme(app: "Explorer") -> None:
     names = themes.available(app.store.home)
     choices = [Choice(name, name, current=name == app.ink.theme.name) for name in names]
     await Picker("Theme", choices, use).open(app)
+
+
+async def switch_times(app: "Explorer") -> None:
+    times.view_in_utc(in_utc := times.viewer_zone() is None)
+    for page in app.screens:
+        if isinstance(page, Page):
+            await page.retime()
+            for rows in page.query(Rows):
+                await rows.repaint()
+            page.redraw()
+    app.notify("Times are in UTC." if in_utc else f"Times are local ({times.zone_name()}).")
+    preferences.keep("times", "utc" if in_utc else "local")

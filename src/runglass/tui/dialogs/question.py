@@ -116,7 +116,7 @@ class Question(Dialog):
         self.present()
         self._chosen = next(n for n, button in enumerate(self._answers) if not button.risky)
         self.on_resize()
-        await self.prose.show(Held([[], *self.lines]), None)
+        await self.prose.show(Held([[], *self.app.respelled(self.lines, self)]), None)
         self.redraw()
 
     def on_resize(self) -> None:

@@ -54,6 +54,7 @@ class _UnknownWrites(Rows[Write]):
 class RetryDialog(Question):
     """`await RetryDialog(run).open(app)`. A retry that is made opens on its live log."""
 
+    place = "retry dialog"
     BINDINGS = [
         Binding("d", "mark(True)", "done"),
         Binding("s", "mark(False)", "send again"),

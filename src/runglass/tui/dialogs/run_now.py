@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 class RunNowDialog(Question):
+    place = "run dialog"
     BINDINGS = [
         Binding("e", "choose_environment", show=False),
         Binding("i", "ask_input", show=False),

@@ -15,7 +15,7 @@ from textual.theme import Theme as TextualTheme
 
 from runglass.config import themes
 from runglass.config.themes import Theme
-from runglass.tui.drawing.spans import INDENT, Line
+from runglass.tui.drawing.spans import INDENT, KEYCAP, Line
 
 _CUBE = (0, 95, 135, 175, 215, 255)
 _GREYS: dict[tuple[int, ...], tuple[int, ...]] = {
@@ -64,6 +64,7 @@ class Ink:
             "on-raised": Style(bgcolor=colours["selection"]),
             "found": Style(color=colours["match"], reverse=True, bold=True),
             "dragged": Style(color=colours["accent"], reverse=True),
+            KEYCAP: Style(color=colours["accent"], bold=True),
             INDENT: Style(),
         }
         self._styles: dict[tuple[str, str], Style] = {}

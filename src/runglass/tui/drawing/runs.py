@@ -45,7 +45,7 @@ def definition_link(run: Run) -> tuple[str | None, str | None]:
     """The action and the tip of a run's name."""
     if run.revision is None:
         return None, None
-    return f"app.definition({run.id:d})", f"{run.title}: see revision {run.revision} (v)"
+    return f"app.definition({run.id:d})", f"{run.title}: see revision {run.revision}"
 
 
 def origin(run: Run) -> Line:
@@ -85,13 +85,14 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
             room -= size + gap
     name = cell(run.title, max(4, min(columns.name, _MAX_NAME, room)))
     own = len(Span(run.name).text)
+    action, tip = definition_link(run)
     group = Span(name.text[own:], "muted", tip=name.tip)
     row = [
         Span(f"{words.clock(run.queued_at)} {' ' * (not run.is_retry)}", "muted"),
         run_icon(run),
         Span(f" {run.status:<8} ", look),
         Span(f"{run.id:>{columns.id}} ", "muted"),
-        name.part(0, own),
+        Span(name.text[:own], "", action, tip or name.tip),
         group,
         *extras,
         Span(took, "muted"),
@@ -148,7 +149,7 @@ def facts(run: Run, score: int | None) -> list[Line]:
     failed = "error" if run.failed_operations else "muted"
     return [
         fact("", run.priority, " priority"),
-        fact("revision ", run.revision),
+        [Span(f"revision {run.revision}", "muted", *definition_link(run))] * bool(run.revision),
         fact("CPU ", words.duration(run.cpu_ms)),
         fact("data ", words.size(run.data_bytes)),
         fact("", run.tokens and f"{run.tokens:,}", " tokens"),
@@ -158,6 +159,7 @@ def facts(run: Run, score: int | None) -> list[Line]:
             Span(f"{run.failed_operations:,} failed", failed),
         ],
         fact("exit code ", run.exit_code),
+        fact("host ", run.host),
         fact("finished ", run.finished_at and _when(run.finished_at)),
     ]
 

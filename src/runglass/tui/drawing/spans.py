@@ -11,6 +11,8 @@ from runglass.formats.display import plain
 
 INDENT = "indent"
 """The look of the padding before a wrapped row, which is no part of the text."""
+KEYCAP = "keycap"
+"""The look of a key in a hint."""
 
 
 @dataclass(slots=True)
@@ -56,7 +58,7 @@ def link(text: str, action: str) -> Span:
 
 
 def hint(key: str, label: str, action: str | None = None) -> Line:
-    return [Span(key, "accent bold", action), Span(f" {label}", "muted", action)]
+    return [Span(key, KEYCAP, action), Span(f" {label}", "muted", action)]
 
 
 def joined(parts: Iterable[Line], separator: str = " · ") -> Line:

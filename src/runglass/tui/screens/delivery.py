@@ -89,6 +89,9 @@ class DeliveryScreen(NotificationPage):
     def body(self) -> Iterable[Widget]:
         return (self._prose,)
 
+    async def retime(self) -> None:
+        await self.reload()
+
     def current(self) -> Notification:
         return self._item
 

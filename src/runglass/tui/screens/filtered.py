@@ -16,6 +16,10 @@ class FilteredPage(Page):
         if self.filter_bar.field.value:
             yield "Clear filters", "clear_filters"
 
+    async def retime(self) -> None:
+        # Days begin at another moment, in the list and in the filter.
+        await self.filter_bar.apply_again()
+
     def to_list(self) -> None:
         self.set_focus(self.rows)
 

@@ -93,6 +93,9 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
     async def tick(self) -> None:
         await self.runs.tick()
 
+    def on_unmount(self) -> None:
+        self.runs.stop()
+
     def chosen_run(self) -> Run | None:
         return self.runs.current
 
@@ -170,3 +173,28 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
             self.runs.unmark()
         else:
             await self.action_clear_filters()
+
+
+class NarrowedHistory(HistoryScreen):
+    """The runs that another screen points to. The History tab keeps its own filter and place."""
+
+    BINDINGS = [Binding("q", "leave", "back", tooltip="Go back")]
+    place = "history"
+
+    def __init__(self, terms: str) -> None:
+        super().__init__()
+        self._terms = terms
+
+    async def enter(self) -> None:
+        self.to_list()
+        await self.filter_bar.put(self._terms)
+        await (self._learn_names() if isinstance(self.runs.source, History) else super().enter())
+
+    async def action_leave(self) -> None:
+        await self.app.action_back()
+
+    async def action_escape(self) -> None:
+        if self.runs.marked_count or self.filter_bar.field.value not in (self._terms, ""):
+            await super().action_escape()
+        else:
+            await self.app.action_back()

@@ -140,10 +140,10 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
         return self.filter_bar, self.rows, self._details
 
     async def enter(self) -> None:
-        """Counted afresh, since imports and pruning change the past."""
+        """Counted afresh, since imports and pruning change the past, unless a row is chosen."""
         self.to_list()
         self.filter_bar.known = await self.app.store.read(history.known_values)
-        await self._filter(self.filter_bar.wanted)
+        await (self.reload() if self.rows.cursor else self._filter(self.filter_bar.wanted))
 
     async def reload(self) -> None:
         self._behind = True

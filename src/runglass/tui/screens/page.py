@@ -12,6 +12,7 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.widget import Widget
 
+from runglass.model import times
 from runglass.tui import keys
 from runglass.tui.drawing.spans import Line, Span, joined, spread, width_of, wrapped
 from runglass.tui.tabs import TABS
@@ -20,7 +21,7 @@ from runglass.tui.widgets.canvas import Bar
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
-_STATE_WIDTH = 30
+_STATE_WIDTH = 34
 _TWO_ROWS_FROM = 20
 _NOTICE_SECONDS = 12
 
@@ -37,6 +38,7 @@ class Page(Screen[None], inherit_bindings=False):
         Binding("V", "view_copy", tooltip="Show the last copy as plain text", show=False),
         Binding("W", "save_copy", tooltip="Write the last copy to a file", show=False),
         Binding("T", "theme", tooltip="Choose a theme", show=False),
+        Binding("Z", "times", tooltip="Switch times between local and UTC", show=False),
         Binding("colon,ctrl+p", "palette", "menu", tooltip="Find a command"),
         Binding("question_mark", "help", "help", tooltip="Help"),
     ]
@@ -53,6 +55,11 @@ class Page(Screen[None], inherit_bindings=False):
         self._notice: list[Line] = []
         self._notice_timer: Timer | None = None
         self._notice_bar = Bar(self._draw_notice, ground="on-selection", id="notice")
+
+    @property
+    def place(self) -> str:
+        """Its name in `key_actions`."""
+        return type(self).__name__.removesuffix("Screen").lower()
 
     def compose(self) -> ComposeResult:
         yield Bar(self.header, ground="on-surface")
@@ -76,6 +83,9 @@ class Page(Screen[None], inherit_bindings=False):
     async def tick(self) -> None:
         """A second has passed."""
 
+    async def retime(self) -> None:
+        """Times are now shown in another zone. Its lists are drawn again after this."""
+
     def commands(self) -> Iterable[tuple[str, str]]:
         """Sentences and actions for the palette, beyond those that have a key."""
         return ()
@@ -88,7 +98,7 @@ class Page(Screen[None], inherit_bindings=False):
         if self._notice_timer:
             self._notice_timer.stop()
         self._notice_timer = self.set_timer(_NOTICE_SECONDS, self._hush) if lines else None
-        if lines != self._notice:
+        if (lines := self.app.respelled(lines, self)) != self._notice:
             self._notice = lines
             self._notice_bar.redraw()
 
@@ -101,6 +111,12 @@ class Page(Screen[None], inherit_bindings=False):
         return rows if len(rows) <= most else [*rows[: most - 1], self._notice[-1]]
 
     def home_label(self, width: int) -> Line:
+        """The zone of the times, which always shows, and the home folder where there is room."""
+        said = times.zone_name()
+        zone = [Span(said, "muted", "screen.times", f"Times are in {said}. Click to switch")]
+        return joined([zone * (width >= len(said)), self._home(width - len(said) - 3)])
+
+    def _home(self, width: int) -> Line:
         path = str(self.app.store.home.path)
         shown = path
         if self.app.store.home.path.is_relative_to(Path.home()):
@@ -138,6 +154,11 @@ class Page(Screen[None], inherit_bindings=False):
         from runglass.tui.dialogs import menus
 
         await menus.choose_theme(self.app)
+
+    async def action_times(self) -> None:
+        from runglass.tui.dialogs import menus
+
+        await menus.switch_times(self.app)
 
     def action_view_copy(self) -> None:
         from runglass.tui import copying
@@ -182,7 +203,7 @@ class TabPage(Page):
 
     def _tab(self, number: int, name: str, short: bool) -> Line:
         action, digit = f"app.tab({name!r})", f"{number} " * (len(TABS) > 1)
-        if name == self.app.current_mode:
+        if name.lower() == self.place:
             return [Span(digit, "muted", action), Span(name, "bold underline", action)]
         return [Span(digit + (name[:4] if short else name), "muted", action, name)]
 
@@ -201,7 +222,7 @@ class TabPage(Page):
 
     async def action_next_tab(self, direction: int) -> None:
         names = list(TABS)
-        place = names.index(self.app.current_mode) + direction
+        place = names.index(self.place.title()) + direction
         await self.app.action_tab(names[place % len(names)])
 
     async def action_leave(self) -> None:

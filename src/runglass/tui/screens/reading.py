@@ -47,7 +47,7 @@ class ReadingPage(Page):
                 work = go_to_match(self.rows, backwards=False, here_too=True)
                 await self._seeking.run(self.app, work)
 
-        await Prompt("Find", "In any case. n and N go on from there.", answered).open(self.app)
+        await Prompt("Find", "Text to look for, in any case.", answered).open(self.app)
 
     async def action_find(self, backwards: bool) -> None:
         work = go_to_match(self.rows, backwards=backwards, here_too=False)

@@ -1,6 +1,6 @@
 """One line of input."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
 from textual.widgets import Input
 
@@ -34,6 +34,11 @@ class Field(Input):
         # A blinking cursor would send bytes for as long as the explorer is open.
         self.cursor_blink = False
         self._submitted = submitted
+
+    @property
+    def own_keys(self) -> Collection[str]:
+        """Those that edit the text, which no remapped key takes away."""
+        return self._bindings.key_to_bindings.keys()
 
     def validate_value(self, value: str) -> str:
         return plain(value[:_MAX_CHARACTERS])

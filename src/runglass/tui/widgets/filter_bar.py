@@ -74,6 +74,12 @@ class FilterBar(Vertical):
         self.field.put(text)
         await self._settled()
 
+    async def apply_again(self) -> None:
+        if not self._problem:
+            self.wanted = filters.parse(self.field.value, choices=self._choices)
+        self._applying.start(self.app, self._change(self.wanted))
+        await self._applying.wait()
+
     async def pick(self, key: str) -> None:
         from runglass.tui.dialogs.picker import Choice, Picker
 
@@ -90,6 +96,9 @@ class FilterBar(Vertical):
         event.stop()
         self._apply()
         self._advice.redraw()
+
+    def on_unmount(self) -> None:
+        self._applying.cancel()
 
     def on_resize(self) -> None:
         self._summary.redraw()

@@ -147,6 +147,7 @@ class Rows(Canvas, Generic[T], can_focus=True):
         self._places = list(view.places())
         if not self.source.count:
             lines: list[Line] = [[], *self.empty] if view.height > 8 else self.empty
+            lines = self.app.respelled(lines, self.screen)
             rows = [row for line in lines for row in spans.wrapped(line, max(1, width - 2))]
             return [([Span("  "), *row], "") for row in rows]
         frame: Frame = []

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from datetime import date
 
+from textual import events
 from textual.binding import Binding
 
 from runglass.model import times
@@ -10,7 +11,7 @@ from runglass.model.filters import Filter
 from runglass.model.runs import Run
 from runglass.model.status import EXECUTING, RETRYABLE, Status
 from runglass.tui.drawing import runs as drawing
-from runglass.tui.drawing.spans import Line
+from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import Job
 from runglass.tui.sources.history import History
 from runglass.tui.widgets.marking import MarkedRows
@@ -53,6 +54,9 @@ class RunList(MarkedRows[Run]):
         await self._counting.run(self.app, self._count_days(source))
         await self.show(source, cursor)
 
+    def stop(self) -> None:
+        self._counting.cancel()
+
     async def reload(self) -> None:
         await self.source.refresh(self.cursor)
         await self.settle()
@@ -76,6 +80,15 @@ class RunList(MarkedRows[Run]):
     def heading(self, item: Run, previous: Run | None, width: int) -> Line | None:
         day = drawing.new_day(item.queued_at, previous.queued_at if previous else None)
         return drawing.day_heading(day, self.source.totals.get(day), width) if day else None
+
+    def span_under(self, event: events.MouseEvent) -> Span | None:
+        """A name leads to its definition only once it is selected, and a double click opens."""
+        span = super().span_under(event)
+        if span and self.current and (span.action or "").startswith("app.definition"):
+            is_selected = span.action == drawing.definition_link(self.current)[0]
+            if not is_selected or (isinstance(event, events.Click) and event.chain > 1):
+                return Span(span.text, tip=span.tip and span.tip.rpartition(": ")[0])
+        return span
 
     def identity(self, item: Run) -> int:
         return item.id

@@ -30,7 +30,7 @@ from runglass.tui.widgets.finding import go_to_match
 from runglass.tui.widgets.rows import Rows
 
 _TABS = (LogsPane, PayloadsPane, TransactionsPane, SummaryPane)
-_HOME_WIDTH = 15
+_HOME_WIDTH = 22
 _ROWS_AROUND_PANE = 4
 
 
@@ -73,6 +73,10 @@ class RunScreen(RunPage):
         self._reloading = asyncio.Lock()
 
     @property
+    def place(self) -> str:
+        return self.pane.TAB.lower()
+
+    @property
     def logs(self) -> LogsPane:
         return self.query_one(LogsPane)
 
@@ -107,6 +111,9 @@ class RunScreen(RunPage):
             self.open_run.run = run
             self.open_run.use_steps(steps)
             await self._reload_pane()
+
+    async def retime(self) -> None:
+        await self._reload_pane()
 
     async def tick(self) -> None:
         if self.open_run.run.active:
@@ -274,7 +281,7 @@ class RunScreen(RunPage):
         return super().check_action(action, parameters)
 
     def header(self, width: int) -> list[Line]:
-        title = title_line(self.open_run.run, width - _HOME_WIDTH * (width >= 70))
+        title = title_line(self.open_run.run, width - (_HOME_WIDTH if width >= 100 else 7))
         lines = [spread(title, self.home_label(width - width_of(title) - 3), width)]
         news = news_line(self.open_run.run, self._waiting)
         return [*lines, [Span("  "), *news]] if news and self.app.size.height >= 16 else lines

@@ -62,7 +62,6 @@ class SummaryPane(Pane):
         self._told = self._tell(await full_summary(self.app.store, run))
         self.rows.timeline = timeline = Timeline(self.open_run.steps.values())
         when = [[Span(f"{run.trigger} at {words.moment(run.queued_at)}", "muted")]]
-        when += [[Span(f"on {run.host}", "muted")]] if run.host else []
         room = min(self.app.size.width - 3, _MAX_TEXT_WIDTH) - _LABEL_WIDTH
         about = flowed(when + facts(run, await read(runs.score, run.name)) + retry_news(run), room)
         items: list[Item] = [*self._told, *_section("Run", about)]
