@@ -27,6 +27,12 @@ FILTERS = {
     "is!=unresolved since:1970-01-01T00:00:20Z": lambda run: (
         run.status == "success" and run.queued_at >= 20_000
     ),
+    "is!=resolved is!=active,retried remote!=a.example order": lambda run: (
+        "order" in run.name.lower()
+    ),
+    "is!=unresolved is!=unresolved env:staging": lambda run: (
+        run.status == "success" and run.environment == "staging"
+    ),
     "17": lambda run: run.id == 17,
     "nothing-like-it": lambda run: False,
 }

@@ -18,6 +18,7 @@ GROWING = "runs|steps|log_chunks|payload_chunks|transactions|body_parts|operatio
 # Each stops at its LIMIT, or holds only the few rows that it is for.
 BOUNDED_INDEXES = ("runs_by_time", "runs_pending")
 FILTERS = ("", "job", "status:failed", "env:production trigger:manual", "is:unresolved since:2d")
+FILTERS += ("is!=resolved", "is!=retried is!=active remote!=example.org")
 
 
 class Explaining(Sql):

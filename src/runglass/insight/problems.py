@@ -1,8 +1,10 @@
 """Failures grouped by their cause, or by the remote host that they met."""
 
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cache, partial
+from itertools import pairwise
 
 from runglass.model import times
 from runglass.model.filters import Filter, parse
@@ -22,10 +24,14 @@ def problems(
     groups = failures.groups(
         sql, wanted, limit or 2**62, by_remote=by_host, largest_first=largest_first
     )
+    causes_of = [[int(cause) for cause in group.causes.split(",")] for group in groups]
+    latest = [
+        failures.latest(sql, wanted, causes, group.last_seen)
+        for group, causes in zip(groups, causes_of, strict=True)
+    ]
+    held = {run.id: run for run in runs.get_many(sql, latest)}
     found, by_cause = [], {}
-    for group in groups:
-        causes = [int(cause) for cause in group.causes.split(",")]
-        run = runs.get(sql, failures.latest(sql, wanted, causes, group.last_seen))
+    for group, causes, run in zip(groups, causes_of, map(held.__getitem__, latest), strict=True):
         problem = Problem(
             id=None if by_host else causes[0],
             remote=group.remote,
@@ -42,8 +48,7 @@ def problems(
         found.append(problem)
         by_cause.update(dict.fromkeys(causes, problem))
     if found:
-        _add_pipelines(sql, wanted, by_cause)
-        _add_trends(sql, wanted, by_cause)
+        _describe(sql, wanted, found, by_cause)
     return found
 
 
@@ -57,28 +62,33 @@ def sparkline(counts: list[int]) -> str:
     return "".join(_BARS[(count * len(_BARS) - 1) // most] if count else "·" for count in counts)
 
 
-def _add_pipelines(sql: Sql, wanted: Filter, by_cause: dict[int, Problem]) -> None:
-    last_success = cache(partial(failures.last_success, sql))
-    hits: dict[str, Counter[str]] = {}
-    still_failing = set()
-    for share in failures.shares(sql, wanted, by_cause):
-        key = by_cause[share.cause].filter
-        hits.setdefault(key, Counter())[share.name] += share.runs
-        if (last_success(share.name, share.environment) or 0) <= share.last_seen:
-            still_failing.add(key)
-    for problem in by_cause.values():
-        problem.pipelines = [name for name, _ in hits[problem.filter].most_common()]
-        problem.recovered = problem.filter not in still_failing
+def _describe(sql: Sql, wanted: Filter, found: list[Problem], by_cause: dict[int, Problem]) -> None:
+    """Each problem's pipelines, its trend, and whether it has recovered."""
+    last_success, pipelines = cache(partial(failures.last_success, sql)), failures.pipelines(sql)
+    edges = _slices(wanted, found)
+    names = {label: name for label, (name, _) in pipelines.items()}
+    shares: dict[str, Counter[str]] = defaultdict(Counter)
+    for problem in found:
+        problem.trend, problem.trend_since, problem.recovered = [0] * TREND_SLICES, edges[0], True
+    for cause, moments, labels in failures.hits(sql, wanted, by_cause):
+        problem = by_cause[cause]
+        shares[problem.filter].update(map(names.__getitem__, labels))
+        for place, (first, stop) in enumerate(pairwise(bisect_left(moments, e) for e in edges)):
+            problem.trend[place] += stop - first
+        last_seen = dict(zip(map(pipelines.__getitem__, labels), moments, strict=True))
+        problem.recovered = problem.recovered and all(
+            (last_success(*pipeline) or 0) > moment for pipeline, moment in last_seen.items()
+        )
+    for problem in found:
+        share = shares[problem.filter]
+        problem.pipelines = sorted(sorted(share), key=share.__getitem__, reverse=True)
 
 
-def _add_trends(sql: Sql, wanted: Filter, by_cause: dict[int, Problem]) -> None:
-    listed = by_cause.values()
+def _slices(wanted: Filter, listed: list[Problem]) -> range:
+    """Where each slice of a trend starts, and the last one ends."""
     # To the end of the minute, so that an idle screen has nothing new to draw in between.
     now = -(-times.now() // times.MINUTE) * times.MINUTE
     end = max(min(wanted.until or now, now), *(problem.last_seen + 1 for problem in listed))
     start = wanted.since or min(end - times.HOUR, *(problem.first_seen for problem in listed))
     width = -(-(end - start) // TREND_SLICES)
-    for problem in listed:
-        problem.trend, problem.trend_since = [0] * TREND_SLICES, start
-    for cause, place, count in failures.by_slice(sql, wanted, by_cause, start, width):
-        by_cause[cause].trend[place] += count
+    return range(start, start + width * TREND_SLICES + 1, width)

@@ -1,11 +1,12 @@
 """Failed runs by their cause, and what people have said about them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from runglass.model.filters import Filter
 from runglass.model.problems import Resolution
 from runglass.store import history
+from runglass.store.columns import numbers
 from runglass.store.sql import Sql, number_list
 
 
@@ -21,14 +22,12 @@ class Group(NamedTuple):
     """Their numbers, with commas between."""
 
 
-class Share(NamedTuple):
-    """One pipeline's part in one cause."""
+class Hits(NamedTuple):
+    """The runs of one cause, oldest first."""
 
     cause: int
-    name: str
-    environment: str
-    runs: int
-    last_seen: int
+    times: list[int]
+    labels: list[int]
 
 
 def groups(
@@ -48,27 +47,20 @@ def groups(
     return [Group(*row) for row in rows]
 
 
-def shares(sql: Sql, wanted: Filter, causes: Collection[int]) -> list[Share]:
-    rows = sql.rows(
-        "SELECT cause, name, environment, sum(runs), max(latest) FROM ("
-        " SELECT cause, label_id, count(*) AS runs, max(queued_at) AS latest"
-        f" FROM {_source(sql, wanted, causes)} GROUP BY cause, label_id)"
-        " JOIN labels ON labels.id = label_id GROUP BY cause, name, environment"
-    )
-    return [Share(*row) for row in rows]
+def hits(sql: Sql, wanted: Filter, causes: Collection[int]) -> Iterator[Hits]:
+    for cause, moments, labels in sql.rows(
+        "SELECT cause, group_concat(queued_at), group_concat(label_id)"
+        f" FROM {_source(sql, wanted, causes)} GROUP BY cause"
+    ):
+        times, label_ids = numbers(moments), numbers(labels)
+        if (in_order := sorted(times)) != times:
+            label_ids = [label for _, label in sorted(zip(times, label_ids, strict=True))]
+        yield Hits(cause, in_order, label_ids)
 
 
-def by_slice(
-    sql: Sql, wanted: Filter, causes: Collection[int], start: int, width: int
-) -> list[tuple[int, int, int]]:
-    """(cause, slice, runs), for slices of time from `start`."""
-    rows = sql.rows(
-        f"SELECT cause, (queued_at - :start) / :width, count(*)"
-        f" FROM {_source(sql, wanted, causes)} GROUP BY 1, 2",
-        start=start,
-        width=width,
-    )
-    return [(row[0], row[1], row[2]) for row in rows]
+def pipelines(sql: Sql) -> dict[int, tuple[str, str]]:
+    """The name and the environment of each label."""
+    return {row[0]: row[1:] for row in sql.rows("SELECT id, name, environment FROM labels")}
 
 
 def latest(sql: Sql, wanted: Filter, causes: Collection[int], seen: int) -> int:

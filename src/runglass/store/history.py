@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runglass.model.filters import Filter, Term, is_run_id
@@ -17,6 +17,7 @@ BEFORE_ALL: Position = (-(2**62), 0)
 """As `newer_than`, it gives the oldest page."""
 
 _MAX_PROBED_LABELS = 400
+_MAX_SUBTRACTED_TERMS = 3
 _LABEL_COLUMNS = {
     "pipeline": "name",
     "env": "lower(environment)",
@@ -29,7 +30,7 @@ _STATES = {
     "unresolved": (RETRYABLE, f"{_FAILURE} AND resolved_at IS NULL"),
     "resolved": (RETRYABLE, f"{_FAILURE} AND resolved_at IS NOT NULL"),
     "active": (ACTIVE, "status IN ('pending', 'running', 'stopping')"),
-    "retried": (RETRYABLE, "retried_in IS NOT NULL"),
+    "retried": (RETRYABLE, f"{_FAILURE} AND retried_in IS NOT NULL"),
 }
 
 
@@ -42,6 +43,7 @@ class Selection:
     conditions: list[str] = field(default_factory=list)
     by_id: bool = False
     by_cause: bool = False
+    by_state: bool = False
 
     def tallied(self) -> str:
         """The part of the condition that the tallies can answer."""
@@ -49,14 +51,19 @@ class Selection:
         if self.labels is not None:
             parts.append(f"label_id IN ({number_list(self.labels)})")
         if self.labels is not None or len(self.statuses) < len(Status):
-            listed = ", ".join(f"'{Status(status)}'" for status in sorted(self.statuses))
-            parts.append(f"status IN ({listed or 'NULL'})")
+            parts.append(self.of_statuses())
         return " AND ".join(parts)
+
+    def of_statuses(self) -> str:
+        listed = ", ".join(f"'{Status(status)}'" for status in sorted(self.statuses))
+        return f"status IN ({listed or 'NULL'})"
 
     def source(self, index: str | None = None) -> str:
         """`runs … WHERE …`, on the index that finds a page soonest."""
         if self.by_cause:
             best = "runs_by_cause"
+        elif self.by_state:
+            best = "runs_by_status"
         elif self.labels is not None and len(self.labels) <= _MAX_PROBED_LABELS:
             best = "runs_by_label"
         else:
@@ -99,6 +106,13 @@ def positions(
 
 def count(sql: Sql, wanted: Filter, *, newer_than: Position | None = None) -> int:
     """How many runs match. With `newer_than`, a run's place in the list, which takes a scan."""
+    excluding = [t for t in wanted.terms if t.negated and t.key in ("is", "problem", "remote")]
+    if 0 < len(excluding) <= _MAX_SUBTRACTED_TERMS:
+        # Those that such a term leaves out are few, and an index holds them.
+        others = tuple(term for term in wanted.terms if term != excluding[0])
+        left_out = (*others, Term(excluding[0].key, excluding[0].values))
+        whole, part = (replace(wanted, terms=terms) for terms in (others, left_out))
+        return count(sql, whole, newer_than=newer_than) - count(sql, part, newer_than=newer_than)
     selection = select(sql, wanted)
     narrow(selection, None, newer_than)
     if selection.conditions:
@@ -185,6 +199,7 @@ def _apply_run_term(selection: Selection, term: Term) -> None:
     elif term.key == "is":
         states = [_STATES[value] for value in term.values]
         if not term.negated:
+            selection.by_state = True
             selection.statuses &= {status for statuses, _ in states for status in statuses}
         selection.conditions.append(f"{negation}({' OR '.join(test for _, test in states)})")
 

@@ -61,7 +61,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_time ON runs (queued_at, id, label_id, status);
 CREATE INDEX runs_by_label ON runs (label_id, status, queued_at);
-CREATE INDEX runs_by_status ON runs (status, queued_at, id, label_id);
+CREATE INDEX runs_by_status ON runs (status, queued_at, id, label_id, resolved_at, retried_in);
 CREATE INDEX runs_pending ON runs (priority, id) WHERE status = 'pending';
 CREATE INDEX runs_awaiting_retry ON runs (next_retry_at) WHERE next_retry_at IS NOT NULL;
 CREATE INDEX runs_with_unknown_writes ON runs (ledger) WHERE unknown_writes > 0;

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import partial
 
 from textual.binding import Binding
 from textual.widget import Widget
@@ -106,8 +107,9 @@ class DashboardScreen(FilteredPage, TabPage):
         self._seen, look = await self._fingerprint(), await self.app.store.read(stats.look)
         self.filter_bar.known = await self.app.store.read(history.known_values)
         report = from_thread(self._show_progress)
+        preview = from_thread(partial(self._show_days, terms))
         scan, last = self.app.store.scan_apart, self._last_look
-        found = await scan("dashboard", stats.statistics, wanted, report)
+        found = await scan("dashboard", stats.statistics, wanted, report, preview)
         self._news = await scan("dashboard", stats.news, wanted, last) if last else None
         self._stats, self._wanted, self._terms, self._progress = found, wanted, terms, None
         self._rested_at = time.monotonic() + max(
@@ -117,8 +119,15 @@ class DashboardScreen(FilteredPage, TabPage):
             looks.remember(home, look)
         await self._lay_out()
 
+    def _show_days(self, terms: str, days: Stats) -> None:
+        """The first time, the chart need not wait for the figures beneath it."""
+        if self._stats is None and self.is_attached and terms == self.filter_bar.field.value:
+            self._stats, self._wanted, self._terms = days, self.filter_bar.wanted, terms
+            self.call_later(self._lay_out)
+
     def _show_progress(self, share: float) -> None:
-        if self._progress is not None and self.is_attached:
+        # Each redraw takes time from the count itself.
+        if self._progress is not None and self.is_attached and share - self._progress >= 0.2:
             self._progress = share
             self.redraw()
 
@@ -135,7 +144,7 @@ class DashboardScreen(FilteredPage, TabPage):
             entries.append(dashboard.day_entry(self._columns[-1 - self._days_back]))
             entries += dashboard.news_entries(self._news, width) if self._news else ()
             entries += dashboard.problem_entries(found, width)
-            entries += dashboard.pipeline_entries(found, width)
+            entries += dashboard.pipeline_entries(found, width) if found.pipelines else ()
         self.rows.empty = [
             [Span("No runs in this period", "bold")],
             hint("p", "choose another", "screen.period"),

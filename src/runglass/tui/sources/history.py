@@ -116,11 +116,13 @@ class History(Source[Run]):
         reach = self._reach
         newer, older = history.around(sql, self.wanted, anchor, reach)
         fingerprint: object = history.fingerprint(sql)
+        count = None
         if any(term.key == "is" for term in self.wanted.terms):
             # Resolving a run changes what matches, and no status.
-            fingerprint = fingerprint, history.count(sql, self.wanted)
+            fingerprint = fingerprint, (count := history.count(sql, self.wanted))
         unchanged = fingerprint == self._fingerprint
-        count = self.count if unchanged else history.count(sql, self.wanted)
+        if count is None:
+            count = self.count if unchanged else history.count(sql, self.wanted)
         if len(newer) < reach:
             place = len(newer)
         elif len(older) < reach:
