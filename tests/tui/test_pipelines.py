@@ -6,7 +6,6 @@ import pytest
 
 from runglass.actions.authoring import draft_path
 from runglass.store import definitions
-from runglass.store.database import Store
 from runglass.tui.tabs import TABS
 from tests.tui.driving import exploring
 from tests.tui.shop import SYNC, Shop, ended, run_count
@@ -105,15 +104,6 @@ async def test_pausing_asks_first_and_blocks_run_now(store, shop):
         await user.press("enter", "p", "enter")
         await user.sees("job can run again")
     assert (bool(await store.read(definitions.paused)), await run_count(store)) == (False, 0)
-
-
-async def test_a_reader_can_neither_pause_nor_run(store, shop):
-    shop.engine.install(SYNC)
-    async with Store(store.home, readonly=True) as reader, exploring(reader) as user:
-        await user.press(TAB, "p", "enter")
-        await user.sees("reading only")
-        await user.press("escape", "r")
-        await user.sees("You can only read this store")
 
 
 async def test_an_invalid_edit_is_kept_even_after_quitting(store, shop, monkeypatch):

@@ -8,7 +8,6 @@ from runglass.actions.starting import have_run, queue_run
 from runglass.config.pipeline import load_definition
 from runglass.model.status import Status
 from runglass.store import ledger, runs
-from runglass.store.database import Store
 from tests.support.server import Reply
 from tests.tui.driving import exploring
 from tests.tui.shop import SYNC, Shop, ended, run_count
@@ -111,16 +110,6 @@ async def test_a_retry_by_someone_else_meanwhile_is_said(store, shop):
         await user.press("enter")
         await user.sees("already retried, in run 2", "[ Close ]")
     assert await run_count(store) == 2
-
-
-async def test_a_reader_is_told_why_there_is_no_button(store, shop):
-    await shop.run({"A-2": 422})
-    async with Store(store.home, readonly=True) as reader, exploring(reader) as user:
-        for key in "rR":
-            await user.press(key)
-            await user.sees("You can only read this store", "[ Close ]")
-            await user.press("enter")
-    assert await run_count(store) == 1
 
 
 async def test_a_bulk_retry_accounts_for_what_it_leaves_out(store, shop):

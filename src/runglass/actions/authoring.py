@@ -22,10 +22,13 @@ from runglass.model.errors import InputError, RunglassError
 def write_starter(home: Home) -> tuple[Path, bool]:
     """The starter's path, and whether it is new. An existing one is left as it is."""
     home.create()
-    (home.path / "pipeline.schema.json").write_text(editor_schema())
     path = home.pipelines / "starter.yaml"
-    if is_new := not path.exists():
-        path.write_text((files(__package__) / "starter.yaml").read_text())
+    try:
+        (home.path / "pipeline.schema.json").write_text(editor_schema())
+        if is_new := not path.exists():
+            path.write_text((files(__package__) / "starter.yaml").read_text())
+    except OSError as error:
+        raise RunglassError(f"Cannot write {error.filename}: {error.strerror}") from None
     return path, is_new
 
 

@@ -63,8 +63,7 @@ async def question_about(store: Store, run: Run) -> Question:
 
 async def ask(store: Store, question: Question) -> Explanation:
     """One request, never repeated unasked. Its answer replaces any earlier one."""
-    if store.readonly:
-        raise RunglassError("The store is open for reading only, so an answer could not be kept")
+    store.require_writable()
     endpoint, masker, headers = question.endpoint, Masker(), {"Content-Type": "application/json"}
     if name := endpoint.key_secret:
         key = required_secrets(store.home, question.key_environment, [name])[name].strip()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runglass.config.catalog import Catalog
 from runglass.config.pipeline import Definition
-from runglass.engine.revisions import sealed_revision, trusted_definition
+from runglass.engine.revisions import masked_source, trusted_definition
 from runglass.model import times
 from runglass.model.errors import NotFoundError, RunglassError
 from runglass.model.filters import Filter, Term
@@ -82,7 +82,7 @@ async def definition_of(store: Store, run: Run) -> RunDefinition:
     except RunglassError:
         return RunDefinition(revision, None)
     masker = masker_for(store.home, today, run.environment)
-    masked = sealed_revision(store.home, today, masker).revision.source
+    masked = masked_source(today, masker)[0]
     lines = (revision.source.splitlines(), masked.splitlines())
     changes = difflib.unified_diff(*lines, f"revision {revision.number}", "today", lineterm="")
     return RunDefinition(revision, list(changes))

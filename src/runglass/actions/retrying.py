@@ -40,6 +40,7 @@ async def plan_retry(store: Store, run: Run, choices: RetryChoices | None = None
 
 async def retry(store: Store, plans: Iterable[RetryPlan], *, accept_risks: bool) -> Retried:
     """Make each retry that can be made, and see that it runs."""
+    store.require_writable()
     result, queued = Retried(), []
     for plan in plans:
         run = plan.run

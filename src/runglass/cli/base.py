@@ -43,16 +43,31 @@ ASCII_OPTION = click.Option(
 )
 
 
+def _remember_readonly(ctx: click.Context, _: click.Parameter, value: bool) -> None:
+    if value:
+        ctx.meta["readonly"] = True
+
+
+READONLY_OPTION = click.Option(
+    ["--readonly"],
+    is_flag=True,
+    expose_value=False,
+    callback=_remember_readonly,
+    help="Only look: change nothing, and keep secrets sealed.",
+)
+
+
 class Command(click.Command):
-    """Takes `--home` after its name, as well as before."""
+    """Takes `--home` and `--readonly` after its name, as well as before."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.params.append(HOME_OPTION)
+        self.params += [HOME_OPTION, READONLY_OPTION]
 
 
 def current_home() -> Home:
-    return Home.locate(click.get_current_context().meta.get("home"))
+    chosen = click.get_current_context().meta
+    return Home.locate(chosen.get("home"), readonly="readonly" in chosen)
 
 
 def home_flag() -> str:

@@ -31,6 +31,7 @@ def exec_command(
     except (OSError, RuntimeError) as error:
         losses.say(f"This run is not recorded: there is no home folder ({error})")
         child.become(argv)
+    home.require_writable()
     command = execution.Command(
         argv,
         name or command_line.default_name(argv),

@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from runglass.cli import output
-from runglass.cli.base import ASCII_OPTION, HOME_OPTION
+from runglass.cli.base import ASCII_OPTION, HOME_OPTION, READONLY_OPTION
 from runglass.model.errors import RunglassError, suggest
 
 # A command's module is imported only when it is asked for.
@@ -65,7 +65,7 @@ class _LazyGroup(click.Group):
 @click.group(
     cls=_LazyGroup,
     invoke_without_command=True,
-    params=[HOME_OPTION, ASCII_OPTION],
+    params=[HOME_OPTION, READONLY_OPTION, ASCII_OPTION],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="runglass", message="%(package)s %(version)s")

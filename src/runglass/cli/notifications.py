@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runglass.cli import output
-from runglass.cli.base import HOME_OPTION, Command, json_option, limit_option, with_store
+from runglass.cli.base import (
+    HOME_OPTION,
+    READONLY_OPTION,
+    Command,
+    json_option,
+    limit_option,
+    with_store,
+)
 from runglass.formats import words
 from runglass.insight.documents import moment
 from runglass.model.errors import InputError
@@ -25,7 +32,7 @@ _ID = click.IntRange(1, 2**62)
 _ids_argument = click.argument("ids", nargs=-1, required=True, type=_ID, metavar="ID...")
 
 
-@click.group("notifications", params=[HOME_OPTION])
+@click.group("notifications", params=[HOME_OPTION, READONLY_OPTION])
 def notifications_command() -> None:
     """See who was told of what; resend, revoke or test.
 

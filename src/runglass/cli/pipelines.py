@@ -26,16 +26,35 @@ if TYPE_CHECKING:
 
 
 @click.command("init", cls=Command)
-def init_command() -> None:
-    """Write a starter pipeline, and a schema for your editor.
+@click.option("--group", "writers", metavar="G", help="Let this group record, run and retry.")
+@click.option("--readers", metavar="G", help="Let this group only browse.")
+@click.option("--key-group", metavar="G", help="Let this group read the key and secrets/ too.")
+@click.option("--private", is_flag=True, help="Stop sharing the home.")
+def init_command(
+    writers: str | None, readers: str | None, key_group: str | None, private: bool
+) -> None:
+    """Write a starter pipeline and a schema for your editor, or say who shares the home.
+
+    The groups that you name replace any that had access before.
 
     \b
     Example:
       runglass init && runglass run starter
+      runglass init --home /srv/runglass --group ops --readers support
     """
     from runglass.actions.authoring import write_starter
 
-    path, is_new = write_starter(current_home())
+    home, groups = current_home(), (writers, readers, key_group)
+    if private or groups != (None, None, None):
+        from runglass.actions.sharing import share
+
+        if private and any(groups):
+            raise InputError("--private can't go with a group")
+        for sentence in share(home, *groups):
+            output.say_line(sentence)
+        if private or home.pipeline_files():
+            return
+    path, is_new = write_starter(home)
     output.say(f"Wrote {path}" if is_new else f"Kept {path} as it is")
     output.say(f"Run it with: runglass{home_flag()} run starter")
 

@@ -1,7 +1,7 @@
 """The folder that holds one history, with its settings, pipelines and keys."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from runglass.model.errors import StoreError
@@ -13,9 +13,13 @@ MACHINE_SETTING = Path("/etc/runglass/home")
 @dataclass(slots=True, frozen=True)
 class Home:
     path: Path
+    readonly: bool = field(default=False, compare=False)
+    """The user chose to change nothing and unseal nothing, whatever they are allowed."""
 
     @classmethod
-    def locate(cls, chosen: str | os.PathLike[str] | None = None) -> "Home":
+    def locate(
+        cls, chosen: str | os.PathLike[str] | None = None, *, readonly: bool = False
+    ) -> "Home":
         path = chosen or os.environ.get("RUNGLASS_HOME")
         if not path and MACHINE_SETTING.is_file():
             path = MACHINE_SETTING.read_text().strip()
@@ -23,7 +27,7 @@ class Home:
             from platformdirs import user_data_dir
 
             path = user_data_dir("runglass")
-        return cls(Path(path).expanduser().absolute())
+        return cls(Path(path).expanduser().absolute(), readonly)
 
     @property
     def store(self) -> Path:
@@ -81,8 +85,13 @@ class Home:
             if path.suffix.lower() in (".yaml", ".yml")
         )
 
+    def require_writable(self) -> None:
+        if self.readonly:
+            raise StoreError(f"With --readonly, {self.path} is open for reading only")
+
     def create(self, *, keys: bool = True) -> None:
         """Make the home on first use, private to its owner. Safe to do in many processes."""
+        self.require_writable()
         try:
             if self.public_key.exists() and self.locks.exists():
                 return
@@ -96,5 +105,19 @@ class Home:
         except OSError as error:
             raise StoreError(
                 f"Cannot use the home folder {self.path}: {error.strerror}",
-                "Choose another with --home or RUNGLASS_HOME.",
+                "Choose another with --home or RUNGLASS_HOME."
+                + " Its owner can share it: runglass init --group" * os.path.isdir(self.path),  # noqa: PTH112
             ) from None
+
+
+def open_flag(path: Path) -> int:
+    """An empty file in store/, made if need be. A link that a group member left is not followed."""
+    return os.open(path, os.O_CREAT | os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, 0o660)
+
+
+def touch_flag(path: Path) -> None:
+    descriptor = open_flag(path)
+    try:
+        os.utime(descriptor)
+    finally:
+        os.close(descriptor)

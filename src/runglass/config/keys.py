@@ -39,6 +39,8 @@ def sign(home: Home, message: bytes) -> str:
 
 
 def signed_by_me(home: Home, message: bytes, *signatures: str) -> bool:
+    if not os.path.lexists(home.own_folder / "signing.key"):
+        return False
     mine = sign(home, message).encode()
     return any(hmac.compare_digest(mine, signature.encode()) for signature in signatures)
 

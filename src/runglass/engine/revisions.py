@@ -16,13 +16,17 @@ from runglass.record.sealing import seal_bytes, unseal_bytes
 from runglass.store.definitions import SealedRevision
 
 
-def sealed_revision(home: Home, definition: Definition, masker: Masker) -> SealedRevision:
+def masked_source(definition: Definition, masker: Masker) -> tuple[str, Redaction]:
     for name, value in written_credentials(definition.pipeline):
         masker.declare(name, value)
     source, redaction = definition.source.encode(), Redaction()
-    masked = redaction.apply("body", source, masker.find(source)).decode(errors="replace")
+    return redaction.apply("body", source, masker.find(source)).decode(errors="replace"), redaction
+
+
+def sealed_revision(home: Home, definition: Definition, masker: Masker) -> SealedRevision:
+    masked, redaction = masked_source(definition, masker)
     revision = Revision(definition.pipeline.name, 0, times.now(), str(definition.path), masked)
-    signature = keys.sign(home, _signed(revision.path, source))
+    signature = keys.sign(home, _signed(revision.path, definition.source.encode()))
     owner = (revision.pipeline, "")
     sealed = seal_bytes(home, masked.encode(), redaction.masks, redaction.originals, owner)
     return SealedRevision(revision, redaction.masks, sealed, signature)

@@ -1,9 +1,10 @@
 """Turning the outbox into notifications. They are stored as the reader's place moves on."""
 
+import os
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from runglass.config.home import Home
+from runglass.config.home import Home, touch_flag
 from runglass.config.notifications import NotifyRule
 from runglass.config.settings import Settings
 from runglass.model import times
@@ -44,8 +45,8 @@ def adopt_rules(sql: Sql, home: Home, settings: Settings) -> DatedRules:
         marks.forget_others(sql, _PREFIX, set())
         in_use_flag(home).unlink(missing_ok=True)
         return []
-    if not in_use_flag(home).exists():
-        in_use_flag(home).touch(0o644)
+    if not os.path.lexists(in_use_flag(home)):
+        touch_flag(in_use_flag(home))
     saved_at = home.settings.stat().st_ctime_ns // 10**6 if home.settings.exists() else times.now()
     if saved_at > times.now() + CLOCK_SKEW_MS:
         saved_at = times.now() - CLOCK_SKEW_MS  # The clock was set back since.

@@ -64,6 +64,8 @@ def unseal(home: Home, sealed: bytes | None, *settings: object) -> list[bytes]:
 
     if sealed is None:
         raise RunglassError("The secrets were masked, and their values were not kept here")
+    if home.readonly:
+        raise RunglassError("Secrets stay sealed under --readonly")
     box_end = len(sealed) - _TAG_BYTES * len(settings)
     try:
         message = SealedBox(PrivateKey(read_key(home.secret_key))).decrypt(sealed[:box_end])

@@ -50,6 +50,7 @@ async def enqueue(
     store: Store, launch: Launch, guard: Callable[[Sql], object] | None = None
 ) -> int:
     """Returns the run's id once it is on disk. `guard` shares the transaction, and may raise."""
+    store.require_writable()
     prepared = prepare(store.home, launch)
 
     def guarded(sql: Sql) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from runglass.config.home import touch_flag
 from runglass.config.retention import Retention
 from runglass.formats import words
 from runglass.model import times
@@ -39,7 +40,7 @@ async def prune(
     """Returns what was done."""
     clock = await store.write(retention_clock.advance, now or times.now(), trusted=trust_clock)
     with suppress(OSError):
-        wake.pruned_flag(store.home).touch(0o660)
+        touch_flag(wake.pruned_flag(store.home))
     plan = await _plan(store, retention, clock)
     await store.write(upkeep.overwrite_deleted)
     delete_run = partial(pruning.delete_run, tables=await store.read(pruning.tables_of_runs))

@@ -6,10 +6,12 @@ import sys
 import threading
 from pathlib import Path
 
+from runglass.config.home import open_flag
+
 
 def start_once(lock_path: Path, module: str, *arguments: str) -> bool:
     """Run a module, unless the last one started with this lock is alive. Its stdin is the lock."""
-    lock = os.open(lock_path, os.O_CREAT | os.O_RDONLY, 0o644)
+    lock = open_flag(lock_path)
     try:
         # The process inherits the lock, so a burst of runs starts one and not one each.
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

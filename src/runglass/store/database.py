@@ -11,6 +11,7 @@ import aiosqlite
 from runglass.config.home import Home
 from runglass.config.store_address import StoreAddress
 from runglass.model.errors import StoreError, StoreUnreachableError
+from runglass.model.events import RunFinished
 from runglass.store.connection import Connection
 from runglass.store.sql import Sql
 
@@ -59,7 +60,9 @@ class Store:
         """`repeatable` writes are harmless twice, so none waits to learn if it was committed."""
         self.home = home
         self.address = address or StoreAddress.of(home)
-        self.readonly = readonly
+        self.readonly = readonly or home.readonly
+        self.lost: dict[int, RunFinished] = {}
+        """If it is read-only: how each run whose process is gone will be ended by a writer."""
         self.outage: StoreUnreachableError | None = None
         """Set while a database server is out of reach."""
         self.outage_patience = 0.0
@@ -89,6 +92,11 @@ class Store:
         for lane in await asyncio.gather(*lanes.values(), return_exceptions=True):
             if isinstance(lane, _Lane):
                 await lane.close()
+
+    def require_writable(self) -> None:
+        self.home.require_writable()
+        if self.readonly:
+            raise StoreError(f"The store {self.address} is open for reading only")
 
     async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A quick query, on one consistent snapshot."""
@@ -162,8 +170,7 @@ class Store:
             raise
 
     async def _write(self, query: Callable[[Sql], T], *, synced: bool) -> T:
-        if self.readonly:
-            raise StoreError(f"The store {self.address} is open for reading only")
+        self.require_writable()
         return await self._call(
             "write", lambda sql: sql.connection.write(query, sql, synced=synced)
         )
@@ -172,7 +179,7 @@ class Store:
         sql = given or Sql()
 
         def run(connection: Connection) -> T:
-            sql.connection = connection
+            sql.connection, sql.lost = connection, self.lost
             return work(sql)
 
         try:

@@ -29,6 +29,7 @@ from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.store import runs
 from runglass.store.database import Store
+from runglass.tui import acting
 from runglass.tui.drawing.ink import Abilities, Ink
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import Job, imported
@@ -245,6 +246,8 @@ class Explorer(App[None], inherit_bindings=False):
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
         try:
+            if self._is_withheld(action, default_namespace or self, namespaces):
+                self.store.require_writable()
             return await super().run_action(action, default_namespace, namespaces)
         except RunglassError as error:
             self.notify(str(error), severity="error")
@@ -252,6 +255,21 @@ class Explorer(App[None], inherit_bindings=False):
         finally:
             if self.is_running and self.screen_stack:
                 self.page.redraw()
+
+    def _check_action_state(self, action: str, default_namespace: DOMNode) -> bool | None:
+        if self._is_withheld(action, default_namespace):
+            return False
+        return super()._check_action_state(action, default_namespace)
+
+    def _is_withheld(
+        self,
+        action: "str | ActionParseResult",
+        node: DOMNode,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        return self.store.readonly and acting.is_withheld(
+            self.store, *self._parse_action(action, node, namespaces)[1:]
+        )
 
     def perform(self, action: str, node: DOMNode, *, by_user: bool = True) -> None:
         """Run a click's action in its turn among the keys."""

@@ -9,7 +9,7 @@ from runglass.actions.retrying import Retried, RetryPlan, retry
 from runglass.formats import words
 from runglass.model.errors import RunglassError
 from runglass.model.filters import Filter
-from runglass.tui.dialogs.question import Button, Question, refusal
+from runglass.tui.dialogs.question import Button, Question
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import Job
 
@@ -87,9 +87,6 @@ class BulkRetryDialog(Question):
                 self.lines += [[Span(f"{sign} ", look), count]]
                 self.lines += [_entry(plan, reason(plan)) for plan in plans] + [[]]
         self.lines = self.lines[:-1]
-        if self.app.store.readonly:
-            self.pinned = [refusal("You can only read this store, so you can't retry.")]
-            return
         if ready:
             which = " without a risk" * bool(risky)
             self.buttons.append(Button(f"Retry {len(ready):,}{which}", partial(self._start, ready)))

@@ -94,7 +94,7 @@ class RetryDialog(Question):
         await self.update()
 
     def present(self) -> None:
-        plan, readonly = self.plan, self.app.store.readonly
+        plan = self.plan
         if plan.refusal:
             self.lines = [refusal(plan.refusal)]
         else:
@@ -104,10 +104,7 @@ class RetryDialog(Question):
         if plan.unknown:
             self.lines += [[], *self._about_unknown_writes()]
         self.pinned = [] if plan.refusal else [warning(risk) for risk in plan.risks]
-        if readonly:
-            self.pinned.append(refusal("You can only read this store, so you can't retry."))
-            self.buttons = []
-        elif marks := len(self.writes.verdicts):
+        if marks := len(self.writes.verdicts):
             self.pinned = [
                 [
                     Span(
@@ -161,7 +158,7 @@ class RetryDialog(Question):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("mark", "mark_all"):
-            return bool(self.plan.unknown) and not self.app.store.readonly
+            return bool(self.plan.unknown)
         if action in ("choose_step", "switch"):
             return self._has_choices
         return super().check_action(action, parameters)

@@ -57,9 +57,7 @@ class RunNowDialog(Question):
             [Span(said, "muted")],
         ]
         self.pinned, self.buttons = [], []
-        if self.app.store.readonly:
-            self.pinned = [refusal("You can only read this store, so you can't start a run.")]
-        elif self._paused and not self._dry_run:
+        if self._paused and not self._dry_run:
             self.pinned = [refusal(f"{pipeline.name} is paused, and allows only a dry run.")]
         else:
             label = f"{'Dry run' if self._dry_run else 'Run'} in {self._environment}"

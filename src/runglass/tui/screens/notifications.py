@@ -180,7 +180,8 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         advice = f"A rule sends one to a group on an event such as {about}."
         if not self.limits.groups:
             advice = f"Add [notifications.groups] and a rule to {self.app.store.home.settings}."
-        test = hint("m", "send a test message", "screen.test") if self.limits.groups else []
+        can_test = self.limits.groups and not self.app.store.readonly
+        test = hint("m", "send a test message", "screen.test") if can_test else []
         return [[Span("No notifications yet", "bold")], [Span(advice, "muted")], test]
 
     async def _open(self, item: Notification) -> None:

@@ -111,10 +111,13 @@ class Page(Screen[None], inherit_bindings=False):
         return rows if len(rows) <= most else [*rows[: most - 1], self._notice[-1]]
 
     def home_label(self, width: int) -> Line:
-        """The zone of the times, which always shows, and the home folder where there is room."""
+        """Being read-only, which always shows, then the zone and the home where there is room."""
+        mark = [Span("read-only", "warning", tip="You can look, but change nothing")]
+        mark *= self.app.store.readonly
+        width -= width_of(mark) + 3 * len(mark)
         said = times.zone_name()
         zone = [Span(said, "muted", "screen.times", f"Times are in {said}. Click to switch")]
-        return joined([zone * (width >= len(said)), self._home(width - len(said) - 3)])
+        return joined([mark, zone * (width >= len(said)), self._home(width - len(said) - 3)])
 
     def _home(self, width: int) -> Line:
         path = str(self.app.store.home.path)
@@ -197,7 +200,7 @@ class TabPage(Page):
         return [self._with_state(tabs, width)]
 
     def _with_state(self, left: Line, width: int) -> Line:
-        runner = self._runner(width - width_of(left))
+        runner = self._runner(width - width_of(left + self.home_label(0)))
         room = width - width_of(left + runner) - 5
         return spread(left, joined([runner, self.home_label(room)]), width)
 

@@ -59,7 +59,7 @@ class PipelinesScreen(TabPage):
         self._details = Bar(self._draw_details)
         self._titles = Bar(self._draw_titles)
         self.rows = _PipelineList(opened=self._show_runs, moved=self._describe)
-        self.rows.views, self.rows.empty = [], _NONE
+        self.rows.views, self.rows.empty = [], _NONE[: 2 if self.app.store.readonly else None]
         self._catalog: Catalog | None = None
         self._seen: object = None
         self._reloading = asyncio.Lock()
