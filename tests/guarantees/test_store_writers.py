@@ -11,19 +11,25 @@ from runglass.actions.commands import curl_for
 from runglass.actions.retrying import plan_retry
 from runglass.actions.starting import queue_run
 from runglass.capture import defaults
+from runglass.config import access
 from runglass.config.home import Home
 from runglass.config.pipeline import load_definition, parse_definition
 from runglass.config.secrets import available_secrets
+from runglass.config.settings import load_settings
 from runglass.engine.revisions import sealed_revision
-from runglass.model.errors import RunglassError
+from runglass.model.errors import RunglassError, StoreError
 from runglass.model.masks import Mask
 from runglass.model.payloads import Payload
 from runglass.model.status import Status, Trigger
+from runglass.notify import expansion, wake
 from runglass.record.masking import Masker
 from runglass.record.sealing import seal_position, unseal_position
 from runglass.runner.launch import Launch, enqueue
-from runglass.store import definitions, payloads, runs, transactions
+from runglass.runner.pruning import prune
+from runglass.store import definitions, liveness, payloads, presence, runs, transactions
+from runglass.store.database import Store
 from tests.support.cli import runglass
+from tests.support.factories import add_run
 
 TOKEN = "tok-5b1e0c9a77d3"
 CALLER = """
@@ -196,3 +202,80 @@ async def test_a_retry_does_not_take_up_a_file_that_another_user_has_replaced(
     assert (await engine.plan(run)).refusal is None
     path.write_text(f"name: job\n{touching(proof)}")
     assert "belongs to another user" in (await engine.plan(run)).refusal
+
+
+@pytest.fixture
+def outside(tmp_path):
+    """A folder of the user's own, with an old file in it, which nothing may change."""
+    folder = tmp_path / "outside"
+    folder.mkdir()
+    (folder / "kept").write_text("mine")
+    os.utime(folder / "kept", (0, 0))
+
+    def state():
+        return [(p, p.lstat().st_mode, p.lstat().st_mtime, p.read_text()) for p in folder.iterdir()]
+
+    before = state()
+    yield folder
+    assert state() == before
+
+
+@pytest.mark.parametrize("target", ["kept", "new"])
+async def test_links_in_place_of_flags_and_locks_are_not_followed(store, outside, target):
+    home, name = store.home, presence.new_name("worker")
+    flags = [home.store / flag for flag in ("pruned", "pruning", "notifying", "indexing")]
+    for path in (*flags, home.locks / name):
+        path.symlink_to(outside / target)
+    home.settings.write_text('[notifications.groups]\noncall = []\n[retention]\nsync = "1d"\n')
+    settings = load_settings(home)
+    await prune(store, settings.retention)
+    await store.write(expansion.adopt_rules, home, settings)
+    wake.after_run(home)
+    with pytest.raises(OSError):
+        async with presence.held(store, name):
+            pass
+
+
+async def test_a_link_in_place_of_the_folder_of_locks_gets_no_file_deleted(store, outside):
+    await add_run(store, status=Status.RUNNING)
+    store.home.locks.rmdir()
+    store.home.locks.symlink_to(outside)
+    assert await liveness.fail_lost_runs(store) == [1]
+
+
+@pytest.mark.parametrize("name", ["../pipe", "pipe", "a\0b"])
+async def test_no_lock_name_makes_a_front_end_hang(store, name):
+    for folder in (store.home.store, store.home.locks):
+        os.mkfifo(folder / "pipe")
+    await add_run(store, status=Status.RUNNING)
+    await edit(store, "UPDATE runs SET producer = :name", name=name)
+    assert await liveness.fail_lost_runs(store) == [1]
+
+
+@pytest.mark.parametrize("name", ["history.db", "history.db-wal", "history.db-shm"])
+@pytest.mark.parametrize("target", ["kept", "new"])
+async def test_links_in_place_of_the_database_are_refused(home, outside, name, target):
+    async with Store(home):
+        pass
+    (home.store / name).unlink(missing_ok=True)
+    (home.store / name).symlink_to(outside / target)
+    with pytest.raises(StoreError):
+        async with Store(home) as store:
+            await add_run(store)
+
+
+async def test_a_link_to_another_store_is_refused(store, tmp_path):
+    shared = Home(tmp_path / "shared")
+    shared.create()
+    shared.database.symlink_to(store.home.database)
+    with pytest.raises(StoreError, match="is a link"):
+        async with Store(shared):
+            pass
+
+
+def test_sharing_again_opens_up_nothing_that_a_link_leads_to(home, outside):
+    (home.store / "file").symlink_to(outside / "kept")
+    (home.store / "folder").symlink_to(outside)
+    (home.store / "hard").hardlink_to(outside / "kept")
+    access.grant(home, access.Grants(writers=os.getegid()))
+    assert home.store.stat().st_mode & 0o7777 == 0o2770

@@ -56,7 +56,7 @@ def _from_settings(home: Home) -> object:
     except FileNotFoundError:
         return OWN_FILE
     except OSError as error:
-        if home.database.exists() or not os.access(home.path, os.X_OK):
+        if not os.access(home.path, os.X_OK) or os.path.lexists(home.database):
             return OWN_FILE  # Those who share a home need not be able to read its settings.
         raise StoreError(f"Cannot read {home.settings}: {error.strerror}") from None
     if not re.search(rb"(?mi)^[^#\n=]*\bstore\b[\"' \t]*=", text):

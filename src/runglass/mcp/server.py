@@ -50,7 +50,7 @@ def _tool(
 ) -> Callable[..., Awaitable[Document]]:
     async def tool(**arguments: Any) -> Document:
         try:
-            await liveness.fail_lost_runs(store)
+            await liveness.fail_lost_runs(reader if store.readonly else store)
             async with asyncio.timeout(TIME_LIMIT_SECONDS):
                 answer: Awaitable[Document] = (
                     query(reader, **arguments)

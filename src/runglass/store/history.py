@@ -7,7 +7,7 @@ from typing import Any
 
 from runglass.model.filters import Filter, Term, is_run_id
 from runglass.model.runs import Run
-from runglass.model.status import ACTIVE, RETRYABLE, Status
+from runglass.model.status import ACTIVE, EXECUTING, RETRYABLE, Status
 from runglass.store import runs
 from runglass.store.sql import Sql, number_list
 
@@ -146,7 +146,7 @@ def around(
 def fingerprint(sql: Sql) -> tuple[Any, ...]:
     """Differs once a run has been added, removed or given another status."""
     by_status = sql.rows("SELECT status, sum(runs) FROM tallies GROUP BY status ORDER BY 1")
-    return sql.value("SELECT max(id) FROM runs"), *by_status
+    return sql.value("SELECT max(id) FROM runs"), *by_status, *sql.lost
 
 
 def totals(sql: Sql, wanted: Filter, start: int, stop: int) -> dict[Status, int]:
@@ -154,7 +154,9 @@ def totals(sql: Sql, wanted: Filter, start: int, stop: int) -> dict[Status, int]
     selection = select(sql, wanted)
     selection.conditions.append("queued_at >= :start AND queued_at < :stop")
     rows = sql.rows(
-        f"SELECT status, count(*) FROM {selection.source()} GROUP BY status", start=start, stop=stop
+        f"SELECT {runs.shown_status(sql)}, count(*) FROM {selection.source()} GROUP BY 1",
+        start=start,
+        stop=stop,
     )
     return {Status(status): number for status, number in rows}
 
@@ -181,11 +183,21 @@ def select(sql: Sql, wanted: Filter) -> Selection:
         _apply_run_term(selection, term)
         if term.key in ("problem", "remote"):
             _apply_cause_term(sql, selection, term)
+    if sql.lost:
+        _allow_for_lost_runs(selection, runs.shown_status(sql))
     if wanted.since is not None:
         selection.conditions.append(f"queued_at >= {wanted.since:d}")
     if wanted.until is not None:
         selection.conditions.append(f"queued_at < {wanted.until:d}")
     return selection
+
+
+def _allow_for_lost_runs(selection: Selection, shown: str) -> None:
+    tests = selection.conditions
+    if len(selection.statuses) < len(Status):
+        tests.append(Selection(statuses=selection.statuses).tallied())
+        selection.statuses = selection.statuses | EXECUTING
+    selection.conditions = [test.replace("status IN", f"{shown} IN") for test in tests]
 
 
 def _apply_run_term(selection: Selection, term: Term) -> None:

@@ -11,8 +11,15 @@ LOST = "The process that ran it ended unexpectedly"
 
 
 async def fail_lost_runs(store: Store) -> list[int]:
-    """End the runs whose process is gone. Every front end calls this, so none needs a runner."""
-    if store.readonly or not await store.read(_lost):
+    """End the runs whose process is gone. Every front end calls this, so none needs a runner.
+
+    One that may only read sees them as ended from then on.
+    """
+    if store.readonly:
+        known, ends = store.lost, await store.read(_foreseen_ends)
+        store.lost = {run_id: known.get(run_id, end) for run_id, end in ends.items()}
+        return [run_id for run_id in ends if run_id not in known]
+    if not await store.read(_lost):
         return []
     failed = await store.write(_fail_lost)
     presence.clear_stale_locks(store.home)
@@ -28,6 +35,13 @@ def _lost(sql: Sql) -> list[tuple[int, str]]:
     return [(run_id, status) for run_id, status, *holders in rows if alive.isdisjoint(holders)]
 
 
+def _foreseen_ends(sql: Sql) -> dict[int, RunFinished]:
+    return {
+        run_id: _end(sql, run_id, Status(status), LOST, Category.RUNNER)
+        for run_id, status in _lost(sql)
+    }
+
+
 def _fail_lost(sql: Sql) -> list[int]:
     lost = _lost(sql)
     for run_id, status in lost:
@@ -39,12 +53,15 @@ def end_lost_run(
     sql: Sql, run_id: int, status: Status, reason: str, category: Category = Category.RUNNER
 ) -> None:
     """End a run on behalf of a producer that no longer can."""
+    end = _end(sql, run_id, status, reason, category)
+    lifecycle.note(sql, run_id, end.time, Level.ERROR, reason)
+    lifecycle.finish(sql, run_id, end)
+
+
+def _end(sql: Sql, run_id: int, status: Status, reason: str, category: Category) -> RunFinished:
     now = times.now()
     if lifecycle.is_publishing(sql, run_id):
-        end = RunFinished(Status.PAUSED, now, f"Publishing was interrupted. {reason}")
-    elif status is Status.STOPPING:
-        end = RunFinished(Status.STOPPED, now, "Stopped on request")
-    else:
-        end = RunFinished(Status.FAILED, now, reason, category)
-    lifecycle.note(sql, run_id, now, Level.ERROR, reason)
-    lifecycle.finish(sql, run_id, end)
+        return RunFinished(Status.PAUSED, now, f"Publishing was interrupted. {reason}")
+    if status is Status.STOPPING:
+        return RunFinished(Status.STOPPED, now, "Stopped on request")
+    return RunFinished(Status.FAILED, now, reason, category)

@@ -6,6 +6,7 @@ lock, so on a shared database it also keeps renewing a lease.
 
 import fcntl
 import os
+import re
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -15,6 +16,8 @@ from runglass.store.database import Store
 from runglass.store.sql import Sql
 
 _STALE_SECONDS = 60
+# Names come from the store, and its writers can put links there. Neither may lead to other files.
+_NAME = re.compile(r"[a-z]+-[0-9a-f]{16}")
 
 
 def new_name(role: str) -> str:
@@ -25,7 +28,7 @@ def new_name(role: str) -> str:
 async def held(store: Store, name: str) -> AsyncIterator[str]:
     """Shows other processes that the holder of a name is alive."""
     path = store.home.locks / name
-    descriptor = os.open(path, os.O_CREAT | os.O_WRONLY, 0o644)
+    descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o644)
     try:
         os.fchmod(descriptor, 0o644)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -56,18 +59,23 @@ def living_here(home: Home, role: str) -> list[str]:
 
 
 def clear_stale_locks(home: Home) -> None:
-    for path in home.locks.iterdir():
+    for path in (path for path in home.locks.iterdir() if _NAME.fullmatch(path.name)):
         with suppress(OSError):
-            stale = time.time() - path.stat().st_mtime > _STALE_SECONDS
+            stale = time.time() - path.lstat().st_mtime > _STALE_SECONDS
             if stale and not _is_locked(home, path.name):
                 path.unlink()
 
 
 def _is_locked(home: Home, name: str) -> bool | None:
     """None if this machine has no such lock."""
+    if "/" in name or "\0" in name:
+        return None
     try:
-        with (home.locks / name).open("rb") as lock:
+        lock = os.open(home.locks / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        finally:
+            os.close(lock)
     except FileNotFoundError:
         return None
     except OSError:

@@ -8,7 +8,7 @@ from typing import Any
 from runglass.model.errors import InputError, NotFoundError
 from runglass.model.filters import is_run_id
 from runglass.model.runs import RUN_LEVEL, Run, Step
-from runglass.model.status import Category, Kind, Priority, Status, Trigger
+from runglass.model.status import EXECUTING, Category, Kind, Priority, Status, Trigger
 from runglass.store.sql import Row, Sql, number_list
 
 PRIORITIES = tuple(Priority)
@@ -34,7 +34,19 @@ def select(sql: Sql, condition: str, /, **values: Any) -> list[Run]:
         f" WHERE {condition}",
         **values,
     )
-    return [_run(row) for row in rows]
+    found = [_run(row) for row in rows]
+    for run in found if sql.lost else ():
+        if (end := sql.lost.get(run.id)) and run.status in EXECUTING:
+            run.status, run.error, run.failure_category = end.status, end.error, end.category
+            run.finished_at = end.time
+    return found
+
+
+def shown_status(sql: Sql) -> str:
+    """SQL for a run's status, in which one that is known to be lost has ended."""
+    ends = "".join(f" WHEN {run_id:d} THEN '{end.status}'" for run_id, end in sql.lost.items())
+    executing = "status IN ('running', 'stopping')"
+    return f"CASE (CASE WHEN {executing} THEN id END){ends} ELSE status END" if ends else "status"
 
 
 def _run(row: Row) -> Run:
@@ -72,7 +84,8 @@ def resolve(sql: Sql, reference: str) -> Run:
         run_id = sql.value("SELECT max(id) FROM runs")
     elif word == "last-failed":
         run_id = sql.value(
-            "SELECT id FROM runs WHERE status = 'failed' ORDER BY queued_at DESC, id DESC LIMIT 1"
+            f"SELECT id FROM runs WHERE {shown_status(sql)} = 'failed'"
+            " ORDER BY queued_at DESC, id DESC LIMIT 1"
         )
     else:
         raise InputError(f"{reference!r} is not a run", "Give an id, last or last-failed.")
@@ -90,6 +103,8 @@ def steps(sql: Sql, run: Run) -> list[Step]:
     found = [Step(*row) for row in rows]
     for step in found:
         step.status = Status(step.status)
+        if (end := sql.lost.get(run.id)) and step.status is Status.RUNNING:
+            step.status, step.finished_at, step.error = end.status, end.time, end.error
     if found or run.started_at is None:
         return found
     implicit = Step(RUN_LEVEL, run.name, "run", run.status, items_out=run.payloads, error=run.error)

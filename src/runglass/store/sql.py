@@ -1,8 +1,9 @@
 """What a query function is given: one connection, inside one transaction."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from runglass.model.events import RunFinished
 from runglass.store.connection import Connection, Values
 from runglass.store.connection import Row as Row
 
@@ -16,6 +17,8 @@ class Sql:
 
     def __init__(self) -> None:
         self.connection: Connection
+        self.lost: Mapping[int, RunFinished] = {}
+        """As `Store.lost`."""
         self.cancelled = False
         self.on_cancel: Callable[[], None] | None = None
 

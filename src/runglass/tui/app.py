@@ -204,9 +204,9 @@ class Explorer(App[None], inherit_bindings=False):
         from runglass.notify import wake
         from runglass.store import liveness
 
-        if await liveness.fail_lost_runs(self.store) or self.runner is None:
+        if (lost := await liveness.fail_lost_runs(self.store)) or self.runner is None:
             await wake.if_outstanding(self.store)
-        if (state := await runner_state(self.store)) != self.runner:
+        if (state := await runner_state(self.store)) != self.runner or lost:
             self.runner = state
             await self._update_page(reload=True)
 

@@ -3,8 +3,10 @@
 import os
 import random
 import sqlite3
+import stat
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,23 +19,75 @@ FORMAT_VERSION = len(MIGRATIONS)
 WAL_LIMIT_BYTES = 16 * 1024 * 1024
 
 
+class _SharedWriter(sqlite3.Connection):
+    """Leaves the -wal and -shm files in place, since a user who may only read can't make them."""
+
+    path: Path
+
+    def close(self) -> None:
+        # SQLite deletes them as the last connection closes, unless that one is read-only.
+        with ExitStack() as last, suppress(sqlite3.Error):
+            if self.total_changes:
+                self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            reader = sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)
+            last.callback(reader.close)
+            last.callback(super().close)
+            reader.execute("PRAGMA user_version").fetchall()
+        super().close()
+
+
 def connect(path: Path, *, readonly: bool, patience: float) -> sqlite3.Connection:
-    if not readonly and not path.exists():
-        # SQLite gives its side files the mode of this one; the folder decides who gets in.
-        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o660))
+    if not os.path.lexists(path):
+        _create(path, readonly)
+    is_shared = path.parent.stat().st_mode & stat.S_IRWXG and not readonly
     connection = sqlite3.connect(
         f"{path.as_uri()}?mode={'ro' if readonly else 'rw'}",
         uri=True,
         isolation_level=None,
         timeout=0,
         cached_statements=256,
+        factory=_SharedWriter if is_shared else sqlite3.Connection,
     )
+    if isinstance(connection, _SharedWriter):
+        connection.path = path
     try:
+        _refuse_link(connection, path)
         when_unlocked(lambda: _prepare(connection, path, readonly), patience)
-    except BaseException:
-        connection.close()
+    except BaseException as error:
+        sqlite3.Connection.close(connection)
+        if readonly and isinstance(error, sqlite3.OperationalError) and _lacks_side_files(path):
+            raise StoreError(
+                f"{path} can't be read without its -wal and -shm files",
+                "Any runglass command makes them, when a user who may write the store runs it.",
+            ) from None
         raise
     return connection
+
+
+def _create(path: Path, readonly: bool) -> None:
+    if readonly:
+        with suppress(FileNotFoundError):
+            path.stat()  # It raises if the user may not look.
+        raise StoreError(f"There is no store at {path}")
+    # SQLite gives its side files the mode of this one; the folder decides who gets in.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o660))
+
+
+def _refuse_link(connection: sqlite3.Connection, path: Path) -> None:
+    """A group member could point it at another database. SQLite says which file it opened."""
+    connection.text_factory = os.fsdecode
+    opened = connection.execute("PRAGMA database_list").fetchall()[0][2]
+    connection.text_factory = str
+    if Path(opened) != path.parent.resolve() / path.name:
+        raise StoreError(
+            f"{path} is a link, which is not followed",
+            "To keep the store on another disk, make the whole store folder a link.",
+        )
+
+
+def _lacks_side_files(path: Path) -> bool:
+    return not all(Path(f"{path}{suffix}").exists() for suffix in ("-wal", "-shm"))
 
 
 def when_unlocked(action: Callable[[], T], patience: float) -> T:
@@ -51,13 +105,16 @@ def when_unlocked(action: Callable[[], T], patience: float) -> T:
 
 
 def is_busy(error: Exception) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+    code = getattr(error, "sqlite_errorcode", 0)
+    # One who may only read gets this while a writer that has just come rebuilds the log's index.
+    rebuilding = code in (sqlite3.SQLITE_READONLY_RECOVERY, sqlite3.SQLITE_READONLY_CANTINIT)
+    return rebuilding or code & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 
 
 def _prepare(connection: sqlite3.Connection, path: Path, readonly: bool) -> None:
     version = _checked_version(connection, path)
     connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA trusted_schema = OFF")
     connection.execute(f"PRAGMA journal_size_limit = {WAL_LIMIT_BYTES}").fetchall()
     if version == FORMAT_VERSION:
         return
