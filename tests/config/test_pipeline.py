@@ -61,7 +61,7 @@ def test_a_mistake_names_the_file_the_place_and_the_cause(text, message):
     assert "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_as_people_type_it(tmp_path, encoding):
     text = (
         "name: a\r\ndescription:\r\npriority: High\r\nretry: {every: 10 minutes}\r\n"

@@ -231,7 +231,7 @@ async def test_the_log_says_why_there_was_no_next_page(engine, server):
     run = await engine.run(
         steps('{id: a, http: {url: "{{ vars.api }}/page", next: "{{ body.nxt }}"}}')
     )
-    assert "there is no field 'nxt'. Did you mean next?" in await engine.log(run)
+    assert "There is no field 'nxt'. Did you mean next?" in await engine.log(run)
 
 
 @pytest.mark.parametrize("step", ['filter: "true", items: []', "batch: 2, key: x"])

@@ -47,7 +47,7 @@ async def test_an_undefined_name_is_an_error_with_file_and_line(engine):
     )
     assert (
         run.error
-        == "job.yaml:6:22: in {{ item.totl }}: there is no field 'totl'. Did you mean total?"
+        == "There is no field 'totl'. Did you mean total? (at job.yaml:6:22, in {{ item.totl }})"
     )
     assert (run.failure_category, run.failed_step) == (Category.SETUP, 2)
 

@@ -24,7 +24,6 @@ def read(data, format="csv", **layout):
     [
         CLEAN.encode(),
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("\n", ",\n").encode(),
         SEMICOLONS.encode(),
@@ -73,7 +72,7 @@ def test_a_formula_stays_text_and_a_number_stays_a_number():
 
 def test_a_last_row_that_looks_like_a_total_needs_a_decision():
     data = b"name,n\nTotal,1\nb,2\nTOTAL:,3\n\n"
-    with pytest.raises(InputError, match="looks like a total"):
+    with pytest.raises(InputError, match="line 4 looks like a total"):
         read(data)
     assert [row["n"] for row in read(data, total_row="skip")] == ["1", "2"]
     assert [row["n"] for row in read(data, total_row="keep")] == ["1", "2", "3"]

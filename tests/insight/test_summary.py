@@ -37,7 +37,7 @@ ANSWERS = {
     ),
     "renamed field": (
         {"/orders": {"orders": RENAMED}},
-        ("setup", "there is no field 'total'", "no field 'total'", "job.yaml:11"),
+        ("setup", "There is no field 'total'", "no field 'total'", "job.yaml:11"),
     ),
     "refused value": (
         {"/invoices": Reply({"errors": {"total": ["must be at least 20"]}}, 422)},

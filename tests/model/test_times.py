@@ -42,7 +42,7 @@ def test_durations(text, ms):
     assert times.parse_duration(text) == ms
 
 
-@pytest.mark.parametrize("text", ["", "30", "-1s", "1y", "1s x", "9" * 400 + "s"])
+@pytest.mark.parametrize("text", ["", "30", "-1s", "1x", "1s x", "9" * 400 + "s"])
 def test_not_durations(text):
     with pytest.raises(InputError, match="not a duration"):
         times.parse_duration(text)

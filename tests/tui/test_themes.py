@@ -115,10 +115,9 @@ def test_a_bad_theme_names_its_file_and_fault(home, text, said):
     assert "mine.toml" in str(refusal.value) and said in str(refusal.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_theme_is_read_as_windows_saves_it(home, encoding):
+def test_a_theme_is_read_as_windows_saves_it(home):
     text = '[colours]\r\nerror = "#F00"\r\ntext = "Default"\r\n'
-    (home.themes / "mine.toml").write_bytes(text.encode(encoding))
+    (home.themes / "mine.toml").write_bytes(text.encode("utf-8-sig"))
     changes = {"error": "#ff0000", "text": "default"}
     assert themes.load(home, "mine").colours == themes.load(None, "dark").colours | changes
 

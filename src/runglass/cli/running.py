@@ -145,16 +145,14 @@ async def _for_each(
 
 
 def _json_input(file: BinaryIO) -> bytes:
-    import json
-
     from runglass.formats import jsonvalues
 
     data = file.read(MAX_BODY_BYTES + 1)
     try:
         if len(data) > MAX_BODY_BYTES:
             raise InputError("larger than the limit of 256 MiB")
-        data = data.decode(json.detect_encoding(data)).encode()
+        data = data.removeprefix(jsonvalues.BOM)
         jsonvalues.loads(data)
-    except (InputError, UnicodeError) as error:
+    except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
     return data

@@ -9,16 +9,19 @@ from jinja2 import TemplateError, TemplateSyntaxError, UndefinedError, meta, nod
 from jinja2.visitor import NodeTransformer
 
 from runglass.config.sandbox import SANDBOX, DataText, as_text, defined, plain_value
+from runglass.formats.slips import slip_in
+from runglass.formats.words import shorten
 from runglass.model.errors import InputError, RunglassError, suggest
 
 Scope = dict[str, Any]
 
 NAMES = ("item", "input", "vars", "secrets", "run", "cursor", "body", "response")
+_QUOTED_CHARACTERS = 200
 _ESCAPED_BY_AUTHOR = ("safe", "urlencode")
 
 
 class ExpressionError(RunglassError):
-    """An expression could not be worked out. The message begins with its file and line."""
+    """An expression could not be worked out. The message gives the cause, then the place."""
 
 
 class Template:
@@ -97,9 +100,13 @@ class _Text:
             self._single = self._compile_single(single) if single else None
             self._whole = SANDBOX.from_string(_Pieces().visit(tree).set_environment(SANDBOX))
         except TemplateSyntaxError as error:
-            raise InputError(f"{self._place}: bad expression: {error.message}") from None
-        except RecursionError:
+            hint = slip_in(error.message or "")
+            raise InputError(f"{self._place}: bad expression: {error.message}", hint) from None
+        except (RecursionError, SyntaxError, MemoryError):
+            # It is compiled to Python, whose parser has limits of its own.
             raise InputError(f"{self._place}: the expression is nested too deeply") from None
+        except ValueError:
+            raise InputError(f"{self._place}: a number has too many digits") from None
         for name in self.names.difference(NAMES):
             raise InputError(f"{self._place}: {name!r} is not defined", suggest(name, NAMES))
 
@@ -134,7 +141,9 @@ class _Text:
     def _failure(self, error: Exception) -> ExpressionError:
         known = isinstance(error, TemplateError | RunglassError)
         cause = str(error) if known else f"{type(error).__name__}: {error}"
-        return ExpressionError(f"{self._place}: in {' '.join(self._source.split())}: {cause}")
+        source = shorten(" ".join(self._source.split()), _QUOTED_CHARACTERS)
+        # A row of the history shows only the start.
+        return ExpressionError(f"{cause[:1].upper()}{cause[1:]} (at {self._place}, in {source})")
 
 
 def new_scope(**names: Any) -> Scope:

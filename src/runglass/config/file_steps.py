@@ -1,23 +1,56 @@
 """The `file`, `sftp`, `s3` and `publish` steps of a pipeline file."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from runglass.config.expressions import Template
 from runglass.config.step_fields import Format, Text
 from runglass.config.validation import (
+    AnyCase,
     Duration,
     OneOrMany,
     Section,
     problem,
 )
+from runglass.formats.records import Layout
 from runglass.model import times
 
 PLACES = ("file", "sftp", "s3")
 
 
-class Files(Section):
+def _delimiter(value: Any) -> str:
+    character = "\t" if value in ("\\t", "tab") else value
+    if not isinstance(character, str) or len(character) != 1 or character in '"\r\n':
+        raise problem(f'{value!r} cannot separate cells. Write it like ";" or tab.')
+    return character
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise problem(f"there is no encoding {name!r}") from None
+    return name
+
+
+class Records(Section):
+    """How to read and write records, where a file or a command's output leaves it open."""
+
+    delimiter: Annotated[str, BeforeValidator(_delimiter)] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    columns: Annotated[tuple[str, ...], OneOrMany] | None = None
+    header_line: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    units_row: Annotated[Literal["skip", "keep"], AnyCase] | None = None
+    total_row: Annotated[Literal["skip", "keep"], AnyCase] | None = None
+    short_rows: Annotated[Literal["pad"], AnyCase] | None = None
+
+    def layout(self, format: str, **defaults: str | None) -> Layout:
+        given = {name: getattr(self, name) or defaults.get(name) for name in Records.model_fields}
+        return Layout(format, **given)  # type: ignore[arg-type]
+
+
+class Files(Records):
     """What all places that hold files can do."""
 
     list: Text | None = None
@@ -25,10 +58,6 @@ class Files(Section):
     write: Text | None = None
     copy_: Annotated[Text | None, Field(alias="copy")] = None
     format: Format | None = None
-    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    encoding: str | None = None
-    total_row: Literal["skip", "keep"] | None = None
-    columns: Annotated[tuple[str, ...], OneOrMany] | None = None
 
     @property
     def action(self) -> str:
@@ -42,10 +71,6 @@ class Files(Section):
     @model_validator(mode="after")
     def _one_action(self) -> Self:
         self.one_of("list", "read", "write", "copy_")
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise problem(f"there is no encoding {self.encoding!r}", "encoding") from None
         return self
 
 

@@ -70,7 +70,10 @@ class TriggerDefinition(Section):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        self.one_of("cron", "webhook", "after", "files", "deploy")
+        kind = self.one_of("cron", "webhook", "after", "files", "deploy")
+        for key, owner in (("timezone", "cron"), ("on", "after")):
+            if key in self.model_fields_set and kind != owner:
+                raise problem(f"{key} goes with {owner}, in the same entry of the list", key)
         return self
 
 

@@ -1,18 +1,32 @@
 """The one expression language: sandboxed Jinja, adjusted so that data behaves as data."""
 
 import operator
+import re
 from decimal import Decimal
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, UndefinedError
+from jinja2.filters import do_int
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from runglass.formats import jsonvalues
-from runglass.model.errors import suggest
+from runglass.formats.words import shorten
+from runglass.model.errors import InputError, suggest
 
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-_MAX_REPEAT = 1_000_000
+MAX_REPEATED = 10_000_000
+"""The length of what `*` makes of a text or a list."""
+MAX_POWER_BITS = 10_000
+
+_ARITHMETIC = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": operator.pow,
+}
+_NUMBER = re.compile(r"[+-]?(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][+-]?\d{1,3})?")
+_REQUIRED = object()
 
 
 class DataText(str):
@@ -38,15 +52,28 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         kinds = {type(left), type(right)}
-        if kinds <= {int, float, jsonvalues.Number} and kinds != {int}:
+        if operator == "**":
+            if kinds == {int} and (abs(left).bit_length() - 1) * right > MAX_POWER_BITS:
+                raise InputError(f"a power can be at most 2 ** {MAX_POWER_BITS:,}")
+        elif kinds <= {int, float, jsonvalues.Number} and kinds != {int}:
             # Decimal arithmetic, so that 19.90 * 3 is 59.70 on an invoice.
             exact = _ARITHMETIC[operator](Decimal(str(left)), Decimal(str(right)))
             return jsonvalues.Number(format(exact, "f"))
-        if operator == "*" and kinds & {str, list} and int in kinds:
-            repeats = left if type(left) is int else right
-            if repeats > _MAX_REPEAT:
-                raise OverflowError(f"cannot repeat more than {_MAX_REPEAT:,} times")
+        elif str in kinds and _is_numeric(left) and _is_numeric(right):
+            # A CSV's cells are text, and "3" * 2 must not be 33 on that invoice.
+            text = left if isinstance(left, str) else right
+            raise InputError(f"{text!r} is text", "Add | float to calculate, or join with ~.")
+        elif operator == "*" and int in kinds and kinds & {str, list, tuple}:
+            repeats, repeated = (left, right) if type(left) is int else (right, left)
+            if repeats * len(repeated) > MAX_REPEATED:
+                raise InputError(f"* can make at most {MAX_REPEATED:,} characters or elements")
         return _ARITHMETIC[operator](left, right)
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(_NUMBER.fullmatch(value))
+    return isinstance(value, int | float)
 
 
 class _MissingField(StrictUndefined):
@@ -80,6 +107,31 @@ def as_text(value: Any) -> str:
     return "" if value is None else jsonvalues.dumps(plain_value(value)).decode()
 
 
+def _float(value: Any, default: Any = _REQUIRED) -> Any:
+    """Jinja's own `float` and `int` make 0 of `1,200.50` or `n/a`, and say nothing."""
+    if isinstance(defined(value), float):
+        return value
+    text = str(int(value) if isinstance(value, bool) else value).strip()
+    if _NUMBER.fullmatch(text):
+        return jsonvalues.Number(format(Decimal(text), "f"))
+    if default is not _REQUIRED:
+        return default
+    separated = re.fullmatch(r"\D{0,3}\d[\d\s.,']*\D{0,3}", text)
+    raise InputError(
+        f"{'null' if value is None else repr(shorten(text, 40))} is not a number",
+        "Take its separators and signs out with | replace, and leave a decimal point."
+        if separated
+        else "Give a value for such cases, like | float(0).",
+    )
+
+
+def _int(value: Any, default: Any = _REQUIRED, base: int = 10) -> Any:
+    if base != 10:
+        return int(value, base) if default is _REQUIRED else do_int(value, default, base)
+    number = _float(value, _REQUIRED if default is _REQUIRED else None)
+    return default if number is None else int(Decimal(str(number)))
+
+
 def _exact_sum(values: Any, attribute: str | None = None, start: Any = 0) -> Any:
     for value in values:
         term = defined(value if attribute is None else SANDBOX.getitem(value, attribute))
@@ -91,6 +143,8 @@ SANDBOX = _Sandbox(undefined=StrictUndefined, keep_trailing_newline=True, optimi
 SANDBOX.filters.update(
     tojson=lambda value: jsonvalues.dumps(plain_value(value)).decode(),
     fromjson=lambda text: jsonvalues.loads(defined(text)),
+    float=_float,
+    int=_int,
     sum=_exact_sum,
     safe=defined,
     _authored=lambda value: str.__str__(as_text(value)),

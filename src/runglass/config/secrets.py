@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +10,11 @@ from dotenv.parser import parse_stream
 
 from runglass.config.files import read_text
 from runglass.config.home import Home
+from runglass.formats.slips import slip_in
 from runglass.model.errors import InputError
+
+_CURLY_QUOTED = re.compile(r"[^=#]*+=\s*+[\u201c\u2018\u201e].*[\u201d\u2019\u201c]\s*$")
+"""The quotes would become part of the secret, and the other system would only say 401."""
 
 
 def secrets_file(home: Home, environment: str) -> Path:
@@ -22,10 +27,13 @@ def available_secrets(home: Home, environment: str, names: Iterable[str]) -> dic
     # The name may come from the store, and must not lead to a file that its writers made.
     readable = path.parent == home.secrets and not are_withheld(home, environment) and path.exists()
     found: dict[str, str] = {}
-    for entry in parse_stream(io.StringIO(read_text(path) if readable else "", newline=None)):
-        if entry.error:
+    for entry in parse_stream(io.StringIO(read_text(path) if readable else "")):
+        if entry.error or _CURLY_QUOTED.match(entry.original.string):
             # The line itself may hold a secret, so it is not quoted.
-            raise InputError(f"{path}:{entry.original.line}: this is not NAME=value")
+            written = entry.original.string
+            number = entry.original.line + written[: -len(written.lstrip())].count("\n")
+            hint = slip_in(written) or "Put a value with quotes or line ends between quotes."
+            raise InputError(f"{path}:{number}: this is not NAME=value", hint)
         if entry.key and entry.value:
             found[entry.key] = entry.value
     return found | {name: os.environ[name] for name in names if os.environ.get(name)}

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, WithJsonSchema, model_validator
 
 from runglass.config.expressions import Template
-from runglass.config.file_steps import S3, Files, Publish, Sftp
+from runglass.config.file_steps import S3, Files, Publish, Records, Sftp
 from runglass.config.http_step import Http
 from runglass.config.step_fields import (
     Condition,
@@ -40,7 +40,7 @@ ERROR_TYPES = (
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
 
 
-class Command(Section):
+class Command(Records):
     run: Annotated[list[Text], Field(min_length=1)]
     cwd: Text | None = None
     env: dict[str, Text] = {}

@@ -26,7 +26,12 @@ from runglass.model.schedules import cron_slots
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
-_SIZE_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+_LONGEST_DURATION = 36_525 * times.DAY
+_SIZE_UNITS = {"": 1} | {
+    letter + mark: base**power
+    for power, letter in enumerate("kmgt", 1)
+    for mark, base in (("", 1000), ("i", 1024))
+}
 
 
 def problem(message: str, *inside: str | int) -> PydanticCustomError:
@@ -80,13 +85,15 @@ def checked(function: Callable[[Any], T]) -> Callable[[Any], T]:
 def _duration(value: Any) -> int:
     bare_number = re.fullmatch(r"\d+(\.\d+)?", str(value))
     duration = times.parse_duration(f"{value}s" if bare_number else str(value))
-    if duration <= 0:
-        raise InputError("a duration must be more than zero")
+    if not 0 < duration <= _LONGEST_DURATION:
+        raise InputError("a duration must be more than zero, and at most 100 years")
     return duration
 
 
 def _size(value: Any) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmg]i?|)b?", str(value).strip().lower())
+    match = re.fullmatch(
+        r"(\d{1,15}(?:\.\d+)?)\s*([kmgt]i?|)(?:b|bytes)?", str(value).strip().lower()
+    )
     if not match:
         raise InputError(f"{value!r} is not a size", "Write it like 500MB or 2GiB.")
     return int(float(match[1]) * _SIZE_UNITS[match[2]])
@@ -150,6 +157,8 @@ def validate(model: type[M], data: Any, place: Callable[[tuple[str | int, ...]],
         message += suggest(str(error["input"]), choices) or ""
     elif error["type"] in ("model_type", "dict_type"):
         message = f"{key} should hold keys and values"
+    elif error["type"] == "string_type" and not isinstance(error["input"], dict | list):
+        message = f"{key} should be text. Put quotes around it."
     else:
         message = f"{key} {error['msg'].removeprefix('Input ').removeprefix('List ')}"
     raise InputError(f"{place((*location, *context.get('inside', ())))}: {message.strip()}")

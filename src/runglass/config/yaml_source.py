@@ -1,23 +1,36 @@
 """YAML as plain data that remembers where each value was written."""
 
 import re
+import warnings
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from runglass.formats import jsonvalues
+from runglass.formats.slips import line_of, slip_in
 from runglass.model.errors import InputError
 
 MAX_VALUES = 100_000
+MAX_CHARACTERS = 4_000_000
 MAX_DEPTH = 64
 
 Location = tuple[str | int, ...]
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 _UNQUOTED_EXPRESSION = 'Put quotes around a value that starts with {{, like "{{ item.id }}".'
+_TAG = 'Put quotes around text that starts with !. A secret is "{{ secrets.NAME }}".'
+_HINTS = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"""[:-]\s+\{\{""": _UNQUOTED_EXPRESSION,
+    r"cron:\s+[*@]": 'Put quotes around a schedule, like "*/15 * * * *".',
+    r"^---": "A file holds one pipeline.",
+    r'"[^"]*\\': "Put text that has a backslash between single quotes.",
+    r"""\w:\s[^"'{\[]{0,200}(?::\s|\{\{)|\w:\s+[*@%`]""": "Put quotes around the value.",
+}
 
 
 class SourceText(str):
@@ -50,20 +63,33 @@ class Document:
 def read_yaml(text: str, name: str) -> Document:
     document = Document(name)
     try:
-        node = YAML(typ="safe", pure=True).compose(text)
+        with warnings.catch_warnings(action="ignore"):  # An anchor may be given again.
+            node = YAML(typ="safe", pure=True).compose(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        line = "".join(text.splitlines()[mark.line : mark.line + 1])
-        hint = _UNQUOTED_EXPRESSION if re.search(r"[:-]\s+[^\"']*\{\{", line) else None
-        hint = "Indent with spaces, not tabs." if "\t" in line else hint
-        raise InputError(f"{_place(name, mark)}: {error.problem}", hint) from None
-    except YAMLError as error:
-        raise InputError(f"{name}: {str(error).splitlines()[0]}") from None
+        reason = error.problem or error.context
+        raise InputError(f"{_place(name, mark)}: {reason}", _hint(text, mark.line + 1)) from None
+    except ReaderError as error:
+        number = text.count("\n", 0, error.position) + 1
+        raise InputError(
+            f"{name}:{number}: the character U+{error.character:04X} is not allowed"
+        ) from None
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+        # The parser lets Python's own errors out for a bad escape or %YAML line.
+        raise InputError(f"{name}: not valid YAML: {error}") from None
     except RecursionError:
         raise InputError(f"{name}: nested more than {MAX_DEPTH} levels deep") from None
     if node is not None:
         document.data = _Builder(document).build(node, ())
     return document
+
+
+def _hint(text: str, number: int) -> str | None:
+    line = line_of(text, number)[:1000]
+    habit = next((hint for sign, hint in _HINTS.items() if re.search(sign, line)), None)
+    # A key that is followed by a no-break space is noticed only on the next line.
+    above = line_of(text, number - 1) if number > 1 else ""
+    return slip_in(line) or habit or (slip_in(above) if ":\u00a0" in above else None)
 
 
 def _place(name: str, mark: Any) -> str:
@@ -73,7 +99,7 @@ def _place(name: str, mark: Any) -> str:
 class _Builder:
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._values = 0
+        self._values = self._characters = 0
 
     def build(self, node: Node, location: Location, depth: int = 0) -> Any:
         place = _place(self._document.name, node.start_mark)
@@ -83,10 +109,13 @@ class _Builder:
             raise InputError(f"{place}: more than {MAX_VALUES:,} values once aliases are expanded")
         if depth > MAX_DEPTH:
             raise InputError(f"{place}: nested more than {MAX_DEPTH} levels deep")
+        if not str(node.tag).startswith("tag:yaml.org,"):
+            raise InputError(f"{place}: {node.tag} is a tag, which means nothing here", _TAG)
         if isinstance(node, MappingNode):
             return self._mapping(node, location, depth + 1)
         if isinstance(node, SequenceNode):
             return [self.build(v, (*location, i), depth + 1) for i, v in enumerate(node.value)]
+        self._count(node.value, place)
         kind = str(node.tag).rpartition(":")[2]
         if kind == "null":
             return None
@@ -97,6 +126,13 @@ class _Builder:
             return jsonvalues.loads(node.value)
         return SourceText.at(node.value, place)
 
+    def _count(self, text: str, place: str) -> None:
+        self._characters += len(text)
+        if self._characters > MAX_CHARACTERS:
+            raise InputError(
+                f"{place}: more than {MAX_CHARACTERS:,} characters once aliases are expanded"
+            )
+
     def _mapping(self, node: MappingNode, location: Location, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
@@ -104,14 +140,17 @@ class _Builder:
             place = _place(self._document.name, key.start_mark)
             if not isinstance(key.value, str):
                 raise InputError(f"{place}: a key must be text", _UNQUOTED_EXPRESSION)
+            self._count(key.value, place)
+            if key.value[:1] == "\u00a0":
+                raise InputError(f"{place}: this is not indented", slip_in(key.value))
             if key.value in own:
                 raise InputError(f"{place}: {key.value} is given twice")
             self._document.places[(*location, key.value)] = place
             if str(key.tag).endswith(":merge"):
-                for base in value.value if isinstance(value, SequenceNode) else [value]:
+                for base in reversed(value.value) if isinstance(value, SequenceNode) else [value]:
                     if not isinstance(base, MappingNode):
                         raise InputError(f"{place}: only mappings can be merged with <<")
-                    merged = self.build(base, location, depth) | merged
+                    merged |= self.build(base, location, depth)
             else:
                 own[key.value] = self.build(value, (*location, key.value), depth)
         return merged | own

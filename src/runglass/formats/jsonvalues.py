@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import msgspec
 
+from runglass.formats.slips import slip_in
 from runglass.model.errors import InputError
 
 BOM = b"\xef\xbb\xbf"
@@ -47,12 +48,9 @@ def loads(data: bytes | str) -> Any:
         # Slower, but it takes -0, NaN, half an emoji and endless integers, and places its errors.
         return _lenient_decoder.decode(data.decode())
     except json.JSONDecodeError as error:
-        reason = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise syntax_error("JSON", reason, error.doc[: error.pos].encode()) from None
+        raise refusal(error) from None
     except UnicodeDecodeError as error:
-        raise syntax_error(
-            "JSON", "a byte that is not UTF-8", error.object[: error.start]
-        ) from None
+        raise not_utf8(error) from None
     except UnicodeEncodeError as error:
         before = error.object[: error.start].encode(errors="replace")
         raise syntax_error("JSON", "half of a character", before) from None
@@ -73,12 +71,41 @@ def dumps(value: Any) -> bytes:
         raise InputError(f"This cannot be written as JSON: {error}") from None
 
 
-def syntax_error(language: str, reason: str, before: bytes) -> InputError:
+def refusal(error: json.JSONDecodeError) -> InputError:
+    """The standard parser's error, with the habit of people or editors that led to it."""
+    text, at = error.doc, error.pos
+    before, after = text[:at], text[at : at + 8]
+    if not text or text.isspace():
+        hint: str | None = "It is empty."
+    elif after.startswith(("//", "/*", "#")):
+        hint = "JSON has no comments."
+    elif "trailing comma" in error.msg or (
+        after.startswith(("]", "}")) and before.rstrip().endswith(",")
+    ):
+        hint = "Remove the comma before the closing bracket."
+    elif after.startswith(("'", "True", "False", "None")):
+        hint = "JSON has double quotes, true, false and null."
+    elif error.msg == "Extra data" and after.startswith(("[", "{")):
+        hint = "A second value starts there, as in JSON Lines."
+    elif not after or error.msg.startswith("Unterminated"):
+        hint = "It ends too soon, so it may have been cut short."
+    else:
+        hint = slip_in(after[:3])
+    reason = error.msg.removesuffix(" at").removesuffix(" starting")
+    return syntax_error("JSON", reason, before.encode(), hint)
+
+
+def not_utf8(error: UnicodeDecodeError) -> InputError:
+    before = error.object[: error.start]
+    return syntax_error("JSON", "a byte that is not UTF-8", before, "Save it as UTF-8.")
+
+
+def syntax_error(language: str, reason: str, before: bytes, hint: str | None = None) -> InputError:
     """`before` is all that comes before the fault."""
     line = before.count(b"\n") + 1
     column = len(before.rpartition(b"\n")[2].decode(errors="replace")) + 1
     reason = reason[:1].lower() + reason[1:]
-    return InputError(f"Not valid {language} at line {line}, column {column}: {reason}")
+    return InputError(f"Not valid {language} at line {line}, column {column}: {reason}", hint)
 
 
 def _integer(text: str) -> int | Number:

@@ -17,7 +17,7 @@ _THROWN = re.compile(
     r"((?:[\w$]++\.)*+[\w$]*(?:Exception|Error)(?: \[\w+\])?(?:: .*|$))"
 )
 _PANIC = re.compile(r"panic: |fatal error: |thread '[^']*'(?: \(\d+\))? panicked at ")
-_GO_FRAME = re.compile(r"goroutine \d+ \[|created by |\[signal |exit status \d|\S+\(.*\)$")
+_GO_FRAME = re.compile(r"goroutine \d+ \[|created by |\[signal |exit status \d|\S[^\s(]*+\(.*\)$")
 _NEARBY_LINES = 5
 # Looking up an enum's member is slow for something done at every line.
 _INFO, _ERROR = Level.INFO, Level.ERROR

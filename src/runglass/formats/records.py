@@ -2,38 +2,30 @@
 
 import csv
 import io
-import json
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
 from typing import IO, Any
 
 from runglass.formats import jsonvalues
+from runglass.formats.slips import packing_of
+from runglass.formats.tables import Table, read_table
 from runglass.model.errors import InputError
 
 MAX_WHOLE_BYTES = 256 * 1024 * 1024
 MAX_LINE_CHARACTERS = 64 * 1024 * 1024
 
 _BY_SUFFIX = {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl", "csv": "csv", "tsv": "csv"}
+_BOM = "\ufeff"
 _BY_LINE = ("csv", "jsonl")
-_DELIMITERS = ",;\t|"
-_SAMPLE_LINES = 200
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.I)
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,\s()-]*(?:[eE][+-]?\d+)?$)")
 
 
 @dataclass(slots=True, frozen=True)
-class Layout:
+class Layout(Table):
     format: str
-    delimiter: str | None = None
     encoding: str | None = None
-    columns: Sequence[str] | None = None
-    """The columns to write, or the names for a file that has no header."""
-    total_row: str | None = None
-    """`skip` or `keep` a last row that begins with "Total". With neither, it is refused."""
 
 
 def format_of(name: str) -> str:
@@ -48,119 +40,55 @@ def read_records(file: IO[bytes], layout: Layout) -> Iterator[Any]:
         return
     with _as_text(file, layout) as text:
         lines = _lines(text)
-        yield from _csv_rows(lines, layout) if layout.format == "csv" else _json_lines(lines)
+        yield from read_table(lines, layout) if layout.format == "csv" else _json_lines(lines)
 
 
 def read_document(file: IO[bytes], layout: Layout) -> Any:
     """The whole file as one value."""
     if layout.format in _BY_LINE:
         return list(read_records(file, layout))
+    if file.seek(0, io.SEEK_END) > MAX_WHOLE_BYTES:
+        raise InputError("larger than the limit of 256 MiB", "JSON Lines and CSV have none.")
     with _as_text(file, layout) as text:
-        whole = text.read(MAX_WHOLE_BYTES + 1)
-    if len(whole) > MAX_WHOLE_BYTES:
-        raise InputError("larger than 256 MiB", "JSON Lines and CSV have no such limit.")
+        whole = text.read().removeprefix(_BOM)
     return jsonvalues.loads(whole) if layout.format == "json" else whole
 
 
 @contextmanager
 def _as_text(file: IO[bytes], layout: Layout) -> Iterator[IO[str]]:
-    encoding = layout.encoding or json.detect_encoding(file.read(4))
     file.seek(0)
-    text = io.TextIOWrapper(file, encoding, newline="")
+    if packing := packing_of(file.read(8)):
+        raise InputError(f"it is {packing}", "Unpack it first, or save it as CSV.")
+    file.seek(0)
+    text = io.TextIOWrapper(file, layout.encoding or "utf-8", newline="")
     try:
         yield text
     except UnicodeError:
-        hint = "Name its encoding in the step, like encoding: cp1252."
-        raise InputError(f"not {encoding.upper()} text", hint) from None
+        hint = "Name its encoding in the step, like encoding: cp1252 or encoding: utf-16."
+        raise InputError(f"not {text.encoding.upper()} text", hint) from None
     finally:
         if not file.closed:
             text.detach()
 
 
 def _lines(text: IO[str]) -> Iterator[str]:
-    while line := text.readline(MAX_LINE_CHARACTERS):
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
         if len(line) == MAX_LINE_CHARACTERS:
-            raise InputError("a line is longer than 64 MiB")
-        yield line
+            raise InputError(f"line {number} is longer than the limit of 64 MiB")
+        yield line if number > 1 else line.removeprefix(_BOM)
 
 
 def _json_lines(lines: Iterable[str]) -> Iterator[Any]:
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:
-                yield jsonvalues.loads(line.rstrip())
+                value = jsonvalues.loads(line.rstrip())
             except InputError as error:
-                raise InputError(error.message.replace("line 1,", f"line {number},")) from None
-
-
-def _csv_rows(lines: Iterator[str], layout: Layout) -> Iterator[dict[str, str]]:
-    csv.field_size_limit(MAX_LINE_CHARACTERS)
-    sample = list(islice(lines, _SAMPLE_LINES))
-    delimiter = layout.delimiter
-    if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0], re.I)):
-        delimiter, sample[0] = delimiter or declared[1], "\n"
-    delimiter = delimiter or max(_DELIMITERS, key=lambda choice: _evenness(sample, choice))
-    titles = 0 if layout.columns else _title_rows(_sample_rows(sample, delimiter))
-    reader = csv.reader(
-        chain(sample, lines), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    try:
-        rows = islice((row for row in reader if any(map(str.strip, row))), titles, None)
-        header = [name.strip() for name in layout.columns or next(rows, [])]
-        named = [(index, name) for index, name in enumerate(header) if name]
-        for name, uses in Counter(name for _, name in named).items():
-            if uses > 1:
-                raise InputError(f"line {reader.line_num}: the column {name!r} is there twice")
-        for row in _without_total(rows, layout):
-            row += [""] * (len(header) - len(row))
-            record = {name: row[index] for index, name in named}
-            if len(row) > len(named) and _filled(row) > _filled(record.values()):
-                raise InputError(
-                    f"line {reader.line_num}: a value stands in a column that has no name",
-                    f"Put quotes around values that hold {delimiter!r}, or set delimiter.",
-                )
-            yield record
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num}: {error}") from None
-
-
-def _without_total(rows: Iterable[list[str]], layout: Layout) -> Iterator[list[str]]:
-    held = None
-    for row in rows:
-        if held:
-            yield held
-        held = row if _TOTAL.fullmatch(next(filter(None, map(str.strip, row)))) else None
-        if not held:
-            yield row
-    if held and not layout.total_row:
-        raise InputError("the last row looks like a total", "Set total_row to skip or keep.")
-    if held and layout.total_row == "keep":
-        yield held
-
-
-def _filled(cells: Iterable[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _sample_rows(sample: list[str], delimiter: str) -> list[list[str]]:
-    try:
-        rows = csv.reader(sample, delimiter=delimiter, skipinitialspace=True)
-        return [row for row in rows if _filled(row)]
-    except csv.Error:
-        return []
-
-
-def _evenness(sample: list[str], delimiter: str) -> tuple[int, int]:
-    """How many rows this delimiter splits into the same number of cells, and into how many."""
-    widths = Counter(len(row) for row in _sample_rows(sample, delimiter) if len(row) > 1)
-    return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
-
-
-def _title_rows(rows: list[list[str]]) -> int:
-    """Rows above the header: those that fill far fewer cells than the table does."""
-    widths = sorted(map(_filled, rows))
-    usual = widths[len(widths) // 2] if rows else 0
-    return next((index for index, row in enumerate(rows) if _filled(row) * 2 > usual), 0)
+                placed = error.message.replace("at line 1,", "at")
+                spread = line.strip() in ("[", "{", "[{")
+                hint = "Set format: json for a value of many lines." if spread else error.hint
+                raise InputError(f"line {number}: {placed}", hint) from None
+            yield value
 
 
 def write_records(file: IO[bytes], values: Callable[[], Iterable[Any]], layout: Layout) -> int:

@@ -18,7 +18,7 @@ _NOT_THE_END = "Check whether the machine ran out of memory or restarted (dmesg,
 # The first that matches the run's error. A group in the pattern fills the same name in the advice.
 _BY_ERROR = {
     r"The secret (?P<name>.+?) is not set": "Set {name} for {environment}, then retry.",
-    r"(?P<place>[^/\s]+\.ya?ml:\d+)\S* in .*there is no field (?P<field>'[^']*')": (
+    r"There is no field (?P<field>'[^']*').*\(at .*?(?P<place>[^/\s]+\.ya?ml:\d+)": (
         "The data has no field {field}, which {place} expects."
         " Correct that line, or find out why the source no longer sends it."
     ),

@@ -44,6 +44,7 @@ def suggest(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     names = list(choices)
-    if nearest := get_close_matches(word.casefold(), names, n=1):
-        return f"Did you mean {nearest[0]}?"
+    folded = {name.casefold(): name for name in names}
+    if nearest := get_close_matches(word.casefold(), folded, n=1):
+        return f"Did you mean {folded[nearest[0]]}?"
     return f"Choose from {', '.join(names)}." if 0 < len(names) <= 16 else None

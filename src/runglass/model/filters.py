@@ -45,8 +45,15 @@ OPERATION_CHOICES = CHOICES | {
 _KEY_ALIASES = {"environment": "env", "name": "pipeline", "after": "since", "before": "until"}
 _VALUE_ALIASES = {"warning": "warnings", "fail": "failed", "ok": "success", "queued": "pending"}
 _TIME_EXAMPLES = ("1h", "today", "yesterday", "2d", "7d", "30d")
-_TOKEN = re.compile(r'(?:"[^"]*"?|,\s+(?![A-Za-z]+(?::|!?=))|[^\s"])+')
-_KEYED = re.compile(r"([A-Za-z]+)(!=|:|=)(.*)", re.DOTALL)
+_UNIT = "|".join(times.UNITS)
+_CURLY_QUOTES = str.maketrans("\u201c\u201d", '""')
+_TOKEN = re.compile(
+    # A time may be typed with spaces: `since:2026-12-01 14:30`, `since:2 days ago`.
+    r"(?i:since|until|after|before)[:=]"
+    rf"(?:[\d-]{{8,10}} \d\d?:[\d:.+Z-]*|[\d.]+ (?:{_UNIT})(?: ago)?|\w+ ago)(?!\S)"
+    r'|(?:"[^"]*"?|,\s++(?![-!]?[A-Za-z]++(?::|!?=))|[^\s"])++'
+)
+_KEYED = re.compile(r"(?P<not>[-!])?(?P<key>[A-Za-z]+)(?P<sign>!=|==?|:)(?P<value>.*)", re.DOTALL)
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"?')
 _VALUE = re.compile(r'(?:"[^"]*"?|[^,"])+')
 
@@ -81,7 +88,7 @@ def parse(
     text: str, now: int | None = None, choices: Mapping[str, Sequence[str]] = CHOICES
 ) -> Filter:
     """Read a filter. A key without a value is ignored, since it is still being typed."""
-    tokens = _TOKEN.findall(text)
+    tokens = _tokens(text)
     if len(tokens) + text.count(",") > MAX_TERMS:
         raise InputError(f"A filter can hold at most {MAX_TERMS} words and values")
     moment = times.now() if now is None else now
@@ -91,13 +98,18 @@ def parse(
     ends: list[int] = []
     for token in tokens:
         keyed = _KEYED.fullmatch(token)
+        if token in ("OR", "NOT"):
+            hint = "Write it like status:failed,warnings or env!=staging."
+            raise InputError(f"A filter has no {token}", hint)
+        if token == "AND":
+            continue
         if not keyed:
             words.append(_unquote(token).casefold())
             continue
-        key, negated = _canonical_key(keyed[1]), keyed[2] == "!="
+        key, negated = _canonical_key(keyed["key"]), bool(keyed["not"]) != (keyed["sign"] == "!=")
         if key not in choices:
-            raise InputError(f"There is no filter {keyed[1]!r}", suggest(key, choices))
-        if not (values := _values(keyed[3])):
+            raise InputError(f"There is no filter {keyed['key']!r}", suggest(key, choices))
+        if not (values := _values(keyed["value"])):
             continue
         if key not in ("since", "until"):
             terms.append(Term(key, tuple(_checked(key, v, choices[key]) for v in values), negated))
@@ -115,16 +127,20 @@ def parse(
 def parse_finished(text: str, choices: Mapping[str, Sequence[str]] = CHOICES) -> Filter:
     """Read a filter that is no longer being typed. An empty `env:$UNSET` must not match all."""
     wanted = parse(text, choices=choices)
-    for token in _TOKEN.findall(text):
-        if (keyed := _KEYED.fullmatch(token)) and not _values(keyed[3]):
-            raise InputError(f"The filter {keyed[1]} has no value", "Put no space before it.")
+    for token in _tokens(text):
+        if (keyed := _KEYED.fullmatch(token)) and not _values(keyed["value"]):
+            raise InputError(f"The filter {keyed['key']} has no value", "Put no space before it.")
     return wanted
 
 
 def is_term(text: str) -> bool:
     """Whether it is a key and a value, as `since:2d` is."""
     keyed = _KEYED.fullmatch(text)
-    return keyed is not None and _canonical_key(keyed[1]) in CHOICES and bool(_values(keyed[3]))
+    return (
+        keyed is not None
+        and _canonical_key(keyed["key"]) in CHOICES
+        and bool(_values(keyed["value"]))
+    )
 
 
 def with_values(text: str, key: str, values: Iterable[str]) -> str:
@@ -132,8 +148,8 @@ def with_values(text: str, key: str, values: Iterable[str]) -> str:
     kept = [
         # An open quote would swallow what is added after it.
         token + '"' * (token.count('"') % 2)
-        for token in _TOKEN.findall(text)
-        if not ((keyed := _KEYED.fullmatch(token)) and _canonical_key(keyed[1]) == key)
+        for token in _tokens(text)
+        if not ((keyed := _KEYED.fullmatch(token)) and _canonical_key(keyed["key"]) == key)
     ]
     if spelled := ",".join(map(quote, values)):
         kept.append(f"{key}:{spelled}")
@@ -141,7 +157,14 @@ def with_values(text: str, key: str, values: Iterable[str]) -> str:
 
 
 def quote(value: str) -> str:
-    return '"' + value.replace('"', '""') + '"' if re.search(r'[\s,:="]', value) else value
+    return (
+        '"' + value.replace('"', '""') + '"' if re.search(r'[\s,:="\u201c\u201d]', value) else value
+    )
+
+
+def _tokens(text: str) -> list[str]:
+    # Chats and documents curl the quotes of a filter that is pasted from them.
+    return _TOKEN.findall(text if '"' in text else text.translate(_CURLY_QUOTES))
 
 
 def _values(text: str) -> list[str]:
@@ -159,11 +182,11 @@ def complete(
 
     `known` holds the values in use for `pipeline`, `env` and `group`.
     """
-    tokens = _TOKEN.findall(text)
+    tokens = _tokens(text)
     if not tokens or not text.endswith(tokens[-1]):
         return []
     if keyed := _KEYED.fullmatch(tokens[-1]):
-        key, typed = _canonical_key(keyed[1]), keyed[3].rpartition(",")[2].lstrip()
+        key, typed = _canonical_key(keyed["key"]), keyed["value"].rpartition(",")[2].lstrip()
         examples = _TIME_EXAMPLES if key in ("since", "until") else ()
         options = [quote(value) for value in choices.get(key) or known.get(key) or examples]
     else:
@@ -182,6 +205,8 @@ def _canonical_key(key: str) -> str:
 
 
 def _checked(key: str, value: str, allowed: Sequence[str]) -> str:
+    if key in ("id", "problem"):
+        value = value.removeprefix("#")
     if key == "id" and not is_run_id(value):
         raise InputError(f"{value!r} is not a run id")
     if key == "problem" and not is_run_id(value):
@@ -201,18 +226,23 @@ def is_run_id(text: str) -> bool:
 def _period(text: str, now: int) -> tuple[int, int]:
     """The start and end of what `text` names: a whole local day, or one moment."""
     spelled = text.lower()
-    if re.fullmatch(r"\d+M", text):
-        raise InputError(f"{text!r} could be minutes or months", "Write it like 5m or 90d.")
+    today = times.local_day(now)
     if spelled in ("today", "yesterday"):
-        return times.day_bounds(times.local_day(now) - timedelta(days=spelled == "yesterday"))
+        return times.day_bounds(today - timedelta(days=spelled == "yesterday"))
+    if age := re.fullmatch(r"(?:now-|-)?([\d.]+\s*[a-z].*?)(?: ago)?", text, re.IGNORECASE):
+        moment = max(0, now - times.parse_duration(age[1]))
+        return moment, moment
+    if re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}", text):
+        raise InputError(f"{text!r} is not a date with its year first", "Write it like 2026-12-01.")
     try:
         if day := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", spelled):
             return times.day_bounds(date(*map(int, day.groups())))
-        if re.match(r"\d{4}-", spelled):
-            moment = times.from_datetime(datetime.fromisoformat(text.upper()))
-        else:
-            moment = max(0, now - times.parse_duration(spelled))
-    except (ValueError, OverflowError, InputError):
+        written = f"{today}T{text}" if re.match(r"\d\d?:", text) else text.upper()
+        if spelled != "now" and not re.match(r"\d{4}-", written):
+            raise ValueError
+        padded = re.sub(r"(?<=[T ])(?=\d:)", "0", written)
+        moment = now if spelled == "now" else times.from_datetime(datetime.fromisoformat(padded))
+    except (ValueError, OverflowError):
         raise InputError(
             f"{text!r} is not a time",
             "Write an age like 2d, a date like 2026-12-01, or a time like 2026-12-01T14:30.",

@@ -1,5 +1,6 @@
 """When cron expressions and retry schedules fall due."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC
@@ -20,6 +21,15 @@ _NICKNAMES = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
+_OTHER_DIALECTS = {
+    r"\?": "Write five fields, with * for ?, and count weekdays from Sunday as 0.",
+    "TZ=": "Give the zone as timezone.",
+    "(?i)-(?:SUN|0)$": "A range of weekdays ends on Sunday as 7.",
+}
+_SPANS = (
+    *(("seconds", 60), ("minutes", 60), ("hours", 24)),
+    *(("days", 31), ("months", 12), ("weekdays", 7)),
+)
 
 
 def cron_slots(expression: str, timezone: str | None, after: int) -> Iterator[int]:
@@ -37,11 +47,16 @@ def cron_slots(expression: str, timezone: str | None, after: int) -> Iterator[in
     start = to_datetime(after).astimezone(zone)
     try:
         slots = CronSim(_NICKNAMES.get(expression.strip().lower(), expression), start)
-    except CronSimError as error:
+    except (CronSimError, ValueError) as error:
+        advice = (hint for sign, hint in _OTHER_DIALECTS.items() if re.search(sign, expression))
         raise InputError(
             f"{expression!r} is not a cron expression: {str(error).lower()}",
-            "Write five fields, like */15 * * * *, or @daily.",
+            next(advice, "Write five fields, like */15 * * * *, or @daily."),
         ) from None
+    # A step starts again with each hour, day or month, so a longer one would fire far too often.
+    for part, (unit, span) in zip(slots.parts, _SPANS, strict=True):
+        if any(int(step) > span for step in re.findall(r"/(\d+)", part)):
+            raise InputError(f"{expression!r} cannot step by more than {span} {unit}")
     # In the hour that repeats when clocks go back, a fixed time can come out as its first
     # occurrence, which has already passed.
     return (moment for slot in slots if (moment := from_datetime(slot)) > after)

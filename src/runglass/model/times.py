@@ -15,19 +15,21 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_UNITS = {
+UNITS = {
     name: size
     for size, names in {
-        1: "ms millisecond milliseconds",
+        1: "ms msec millis millisecond milliseconds",
         SECOND: "s sec secs second seconds",
         MINUTE: "m min mins minute minutes",
         HOUR: "h hr hrs hour hours",
         DAY: "d day days",
-        7 * DAY: "w week weeks",
+        7 * DAY: "w wk wks week weeks",
     }.items()
     for name in names.split()
 }
-_AMOUNT = r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*"
+_AMOUNT = r"(\d{1,9}+(?:\.\d++)?|\.\d++)\s*+([a-z]++)(?:\s*+(?:,\s|and\s)\s*+|\s*+)"
+_ISO_DURATION = re.compile(r"p((?:\d+[wd])*)(?:t(.+))?")
+_OF_THE_CALENDAR = re.compile(r"\d\s*(?:mos?|mons?|months?|y|yrs?|years?)\b")
 
 _viewer_zone: tzinfo | None = None
 
@@ -84,10 +86,16 @@ def day_bounds(day: date) -> tuple[int, int]:
 
 
 def parse_duration(text: str) -> int:
-    """Read `30s`, `1h30m` or `2 days`."""
+    """Read `30s`, `1h30m`, `1 hour and 30 minutes` or ISO 8601's `PT90M`."""
     spelled = text.strip().lower()
-    if re.fullmatch(f"(?:{_AMOUNT})+", spelled):
+    if re.fullmatch(r"\d+M", text.strip()):
+        raise InputError(f"{text!r} could be minutes or months", "Write it like 5m or 90d.")
+    if _OF_THE_CALENDAR.search(spelled):
+        raise InputError(f"{text!r} has no fixed length", "Write it in days, like 90d.")
+    if standard := _ISO_DURATION.fullmatch(spelled):
+        spelled = standard[1] + (standard[2] or "")
+    if re.fullmatch(f"(?:{_AMOUNT})++", spelled):
         amounts = re.findall(_AMOUNT, spelled)
-        if all(unit in _UNITS for _, unit in amounts):
-            return round(sum(float(number) * _UNITS[unit] for number, unit in amounts))
-    raise InputError(f"{text!r} is not a duration", "Write it like 30s, 10m, 1h30m or 7d.")
+        if all(unit in UNITS for _, unit in amounts):
+            return round(sum(float(number) * UNITS[unit] for number, unit in amounts))
+    raise InputError(f"{text!r} is not a duration", "Write it like 30s, 1.5h, 1h30m or 7d.")

@@ -16,7 +16,9 @@ from runglass.store.sql import Sql
 _QUOTED_BYTES = 16 * 1024
 _WHOLE_HOST = (429, 502, 503, 504)
 """Answers that are about the host, whichever of its addresses was called."""
-_PARTICULARS = re.compile(r"^[\d,]+ items? failed in [^:]+: |\. (?:Evidence:|Choose from) .*", re.S)
+_PARTICULARS = re.compile(
+    r"^[\d,]+ items? failed in [^:]+: |\. Evidence: .*|\. Choose from .*?(?= \(at |$)", re.S
+)
 
 
 def number(sql: Sql, run_id: int, end: RunFinished) -> int:

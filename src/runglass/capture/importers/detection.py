@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from runglass.capture.importers import documents
 from runglass.capture.importers.source import Source
+from runglass.formats.media import Shape, shape_of
+from runglass.formats.slips import packing_of
 from runglass.model.errors import InputError
 
 
@@ -24,11 +26,11 @@ _SIGNS = {
     ),
     # Container and ECS logs have a `log` key too, but not with these inside.
     Format.HAR: re.compile(
-        rb'\{(?:[^\n]*?|\s*\n(?s:.*?))"log"\s*:\s*\{\s*'
+        rb'\{(?:[^\n]*?|[ \t\r]*+\n(?s:.*?))"log"\s*:\s*\{\s*'
         rb'"(?:version|creator|browser|pages|entries|comment|_\w+)"'
     ),
 }
-_ONE_DOCUMENT = re.compile(rb'\{\s*\n\s*"|\[\s*\n\s*[{"\[]|\[\s*[{\[]\s*["{\[]')
+_ONE_DOCUMENT = re.compile(rb'\{[ \t\r]*+\n\s*+"|\[[ \t\r]*+\n\s*+[{"\[]|\[\s*[{\[]\s*["{\[]')
 _WRAPPING = re.compile(rb"\A(?:(?:```|//|#)[^\n]*\n\s*)+")
 _AS_LOG = "To import it as a log, add --format log."
 
@@ -37,9 +39,10 @@ def format_of(source: Source) -> Format:
     head = source.head
     if not head:
         raise InputError("The file is empty")
-    if head.startswith(b"PK\x03\x04"):
-        raise InputError("This is a zip archive", "Unzip it, and import the files inside.")
-    if b"\0" in head[:512]:
+    if packing := packing_of(head):
+        raise InputError(f"This is {packing}", "Unpack it, and import what is inside.")
+    # A log that was rotated in place starts with NULs, and a crash can leave a few within one.
+    if shape_of(head.lstrip(b"\0")[:4096].replace(b"\0", b"\1"), None) is Shape.BINARY:
         raise InputError("This is not UTF-8 text", "HAR, OTLP/JSON, journals and logs must be.")
     # Pasted from a ticket, it is still no log. Its reader will name the line that does not belong.
     unwrapped = _WRAPPING.sub(b"", head)

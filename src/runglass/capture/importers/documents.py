@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from runglass.formats.jsonvalues import syntax_error
+from runglass.formats.jsonvalues import not_utf8, refusal
 from runglass.formats.words import shorten
 from runglass.model import times
 from runglass.model.errors import InputError
@@ -41,11 +41,9 @@ def faults_placed() -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
-        reason = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise syntax_error("JSON", reason, error.doc[: error.pos].encode()) from None
+        raise refusal(error) from None
     except UnicodeDecodeError as error:
-        before = error.object[: error.start]
-        raise syntax_error("JSON", "a byte that is not UTF-8", before) from None
+        raise not_utf8(error) from None
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
     except ValueError:

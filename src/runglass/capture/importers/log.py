@@ -71,4 +71,4 @@ def _first_time(source: Source) -> int:
 
 
 def _text(data: bytes) -> str:
-    return data.rstrip(b"\r\n").decode(errors="replace")
+    return data.rstrip(b"\r\n").strip(b"\0").decode(errors="replace")

@@ -11,7 +11,6 @@ from runglass.engine.failures import StepError
 from runglass.engine.steps.base import Handler, given
 from runglass.engine.task import Task
 from runglass.formats import words
-from runglass.formats.records import Layout
 from runglass.model.errors import InputError
 from runglass.model.status import Category, Level
 from runglass.model.transactions import MAX_BODY_BYTES, to_wire
@@ -70,6 +69,6 @@ class CommandStep(Handler):
             task.result(task.item.value)
             return
         try:
-            await task.records(io.BytesIO(stdout), Layout(command.output, total_row="keep"))
+            await task.records(io.BytesIO(stdout), command.layout(command.output, total_row="keep"))
         except InputError as error:
             raise StepError(f"The output of {argv[0]}: {error}", "format") from None

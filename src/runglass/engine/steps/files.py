@@ -129,7 +129,5 @@ class FilesStep(Handler):
         return (member.value for member in self._groups.members(path))
 
     def _layout(self, path: str) -> records.Layout:
-        config = self.config
-        delimiter = config.delimiter or ("\t" if path.lower().endswith(".tsv") else None)
-        kind = config.format or records.format_of(path)
-        return records.Layout(kind, delimiter, config.encoding, config.columns, config.total_row)
+        tab = "\t" if path.lower().endswith(".tsv") else None
+        return self.config.layout(self.config.format or records.format_of(path), delimiter=tab)
