@@ -76,9 +76,13 @@ async def definition_today(store: Store, run: Run) -> Definition:
 
 
 async def definition_of(store: Store, run: Run) -> RunDefinition:
-    revision = (await _stored(store, run)).revision
+    if not (revision := await store.read(definitions.shown_for, run)):
+        raise NotFoundError(f"Run {run.id} has no pipeline definition here")
     try:
-        today = await definition_today(store, run)
+        if run.is_imported:
+            today = current_definition(store.home, run.name, None)
+        else:
+            today = await definition_today(store, run)
     except RunglassError:
         return RunDefinition(revision, None)
     masker = masker_for(store.home, today, run.environment)

@@ -1,14 +1,17 @@
 """What is kept about pipelines: their revisions, and which are paused."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import msgspec
 
 from runglass.model import times
 from runglass.model.errors import NotFoundError
 from runglass.model.masks import Mask
-from runglass.model.runs import Revision
+from runglass.model.runs import Revision, Run
 from runglass.store.sql import Sql
+
+IMPORTED = "imported:"
 
 
 @dataclass(slots=True)
@@ -41,11 +44,34 @@ def save(sql: Sql, draft: SealedRevision) -> int:
                 number=number,
             )
             return int(number)
+    _insert(sql, draft, revision.pipeline, number + 1)
+    return int(number + 1)
+
+
+def save_imported(sql: Sql, run_uuid: str, revision: Revision) -> None:
+    """Under a name that no pipeline can have, and unsigned, so that nothing will execute it."""
+    name = IMPORTED + run_uuid
+    sql.execute("DELETE FROM revisions WHERE pipeline = :name", name=name)
+    _insert(sql, SealedRevision(revision, [], None, ""), name, revision.number)
+
+
+def shown_for(sql: Sql, run: Run) -> Revision | None:
+    """The definition that a run had, here or in the home that exported it."""
+    with suppress(NotFoundError):
+        if run.is_imported:
+            return replace(get(sql, IMPORTED + run.uuid).revision, pipeline=run.name)
+        if run.revision is not None:
+            return get(sql, run.name, run.revision).revision
+    return None
+
+
+def _insert(sql: Sql, draft: SealedRevision, name: str, number: int) -> None:
+    revision = draft.revision
     sql.execute(
         "INSERT INTO revisions VALUES (:name, :number, :time, :path, :source, :masks, :sealed,"
         " :signature)",
-        name=revision.pipeline,
-        number=number + 1,
+        name=name,
+        number=number,
         time=revision.created_at,
         path=revision.path,
         source=revision.source,
@@ -53,7 +79,6 @@ def save(sql: Sql, draft: SealedRevision) -> int:
         sealed=draft.sealed,
         signature=draft.signature,
     )
-    return int(number + 1)
 
 
 def get(sql: Sql, name: str, number: int | None = None) -> SealedRevision:

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 
 from runglass.model import times
 from runglass.model.operations import Write
-from runglass.model.runs import Run
-from runglass.store import ledger, marks, runs, writer
+from runglass.model.runs import Revision, Run
+from runglass.store import definitions, ledger, marks, runs, writer
 from runglass.store.sql import Sql, number_list
 
 
@@ -20,10 +20,16 @@ class Totals:
     failed_operations: int
     unknown_writes: int
     resolved_at: int | None
+    resolved_by: str | None
+    resolution: str | None
 
 
 def add(
-    sql: Sql, uuid: str, batches: Iterable[writer.PackedBatch], totals: Totals | None = None
+    sql: Sql,
+    uuid: str,
+    batches: Iterable[writer.PackedBatch],
+    totals: Totals | None = None,
+    definition: Revision | None = None,
 ) -> tuple[Run, bool]:
     """The run, and whether it is new."""
     if existing := runs.by_uuid(sql, uuid):
@@ -32,6 +38,8 @@ def add(
     if totals:
         columns = ", ".join(f"{name} = :{name}" for name in asdict(totals))
         sql.execute(f"UPDATE runs SET {columns} WHERE id = :id", id=run_id, **asdict(totals))
+    if definition:
+        definitions.save_imported(sql, uuid, definition)
     return runs.get(sql, run_id), True
 
 

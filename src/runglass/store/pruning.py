@@ -4,6 +4,7 @@ import json
 
 from runglass.model import times
 from runglass.store import payloads, runs, search_index, transactions, upkeep
+from runglass.store.definitions import IMPORTED
 from runglass.store.sql import Sql, number_list
 
 OUTLIVE_RUNS = ("writes", "cursors", "notifications")
@@ -111,6 +112,9 @@ def unused_revisions(sql: Sql) -> list[tuple[str, int]]:
         "SELECT pipeline, number FROM revisions"
         " EXCEPT SELECT pipeline, max(number) FROM revisions GROUP BY pipeline"
         " EXCEPT SELECT DISTINCT name, revision FROM runs JOIN labels ON labels.id = label_id"
+        " UNION SELECT pipeline, number FROM revisions WHERE pipeline LIKE :imported AND NOT"
+        f" EXISTS (SELECT 1 FROM runs WHERE uuid = substr(pipeline, {len(IMPORTED) + 1}))",
+        imported=f"{IMPORTED}%",
     )
     return [(name, number) for name, number in rows]
 

@@ -85,6 +85,7 @@ def _entry(call: Transaction) -> dict[str, Any]:
             (request.body.state, request.body.original_size),
             (response.body.state, response.body.original_size) if response else None,
             None if url == request.url else request.url,
+            call.timings,
         ),
     }
 
@@ -124,13 +125,25 @@ def _response(response: Response, http_version: str, error: str | None) -> dict[
 
 def _message(message: Request | Response, http_version: str) -> dict[str, Any]:
     body = message.body
+    size = len(body.data) if body.state is BodyState.WHOLE else body.original_size or -1
+    if isinstance(message, Response) and header(message.headers, "content-encoding"):
+        # It is the size as received, and the body was recorded decoded.
+        length = header(message.headers, "content-length") or ""
+        size = int(length) if re.fullmatch("[0-9]{1,15}", length) else -1
     return {
         "httpVersion": http_version,
         "headers": _pairs(message.headers),
-        "cookies": [],
+        "cookies": _pairs(_cookies(message)),
         "headersSize": -1,
-        "bodySize": len(body.data) if body.state is BodyState.WHOLE else body.original_size or -1,
+        "bodySize": size,
     }
+
+
+def _cookies(message: Request | Response) -> Headers:
+    sent = isinstance(message, Request)
+    lines = [v for k, v in message.headers if k.lower() == ("cookie" if sent else "set-cookie")]
+    cookies = [part.strip() for line in lines for part in line.split(";")[: None if sent else 1]]
+    return [cookie.partition("=")[::2] for cookie in cookies if "=" in cookie]
 
 
 def _content(message: Request | Response) -> dict[str, str]:
@@ -141,7 +154,9 @@ def _content(message: Request | Response) -> dict[str, str]:
     if text.encode(media.charset(media_type), "replace") == data:
         content["text"] = text
     else:
-        content |= {"text": base64.b64encode(data).decode(), "encoding": "base64"}
+        # Only a response's content has this field, and one of our own must start with _.
+        key = "encoding" if isinstance(message, Response) else "_encoding"
+        content |= {"text": base64.b64encode(data).decode(), key: "base64"}
     if comment := _COMMENTS.get(message.body.state):
         content["comment"] = comment
     return content
@@ -157,7 +172,14 @@ def _unicode(text: str) -> str:
 
 
 def _timings(call: Transaction) -> dict[str, float]:
-    known = call.timings or {"wait": call.duration_ms or 0}
+    """HAR wants them to add up to the entry's time, so what was not measured counts as blocked."""
+    total = call.duration_ms or 0
+    known = {phase: ms for phase, ms in call.timings.items() if phase in PHASES} or {"wait": total}
+    measured = sum(known.values())
+    if measured > total:
+        known = {phase: round(ms * total / measured, 3) for phase, ms in known.items()}
+    elif rest := round(total - measured, 3):
+        known["blocked"] = known.get("blocked", 0) + rest
     timings = {
         name: known.get(phase, 0 if phase in _REQUIRED_PHASES else -1)
         for phase, name in PHASES.items()

@@ -12,10 +12,20 @@ import msgspec
 from runglass.actions.exports.lines import json_line
 from runglass.capture.importers import journal_format as lines
 from runglass.model import times
+from runglass.model.problems import Resolution
 from runglass.model.runs import Run
 from runglass.model.status import ACTIVE, Level
 from runglass.model.transactions import Body, Response, Transaction
-from runglass.store import imports, logs, operations, payloads, runs, transactions
+from runglass.store import (
+    definitions,
+    failures,
+    imports,
+    logs,
+    operations,
+    payloads,
+    runs,
+    transactions,
+)
 from runglass.store.sql import Sql
 
 _PAGE = 1024
@@ -30,17 +40,20 @@ _iso = lru_cache(maxsize=16)(times.iso)
 def pieces(sql: Sql, run: Run) -> Iterator[bytes]:
     events = _Events(sql, run)
     yield json_line(_header(run))
+    if revision := definitions.shown_for(sql, run):
+        yield json_line(lines.Defined(_iso(revision.created_at), revision.number, revision.source))
     latest = run.queued_at
     # Each kind keeps its own order, even where a clock stepped back.
     for (time, _, _), event in heapq.merge(*events.streams(), key=itemgetter(0)):
         latest = max(latest, time)
         yield json_line(event)
     yield from map(json_line, events.unfinished_steps(latest))
-    yield json_line(_ending(run, latest))
+    yield json_line(_ending(run, latest, failures.resolution(sql, run.id)))
 
 
 def _header(run: Run) -> lines.Header:
     origin = run.details.get("origin") if run.details.get("imported") else None
+    trace = run.uuid if run.details.get("format") == "otlp" else run.details.get("trace")
     return lines.Header(
         _iso(run.queued_at),
         version=lines.VERSION,
@@ -51,18 +64,20 @@ def _header(run: Run) -> lines.Header:
         trigger=run.trigger,
         priority=run.priority,
         from_step=run.from_step,
-        uuid=run.uuid,
+        uuid=trace or run.uuid,
         # A trace can always be sent more spans.
-        finished=run.finished_at is not None and run.details.get("format") != "otlp",
+        finished=run.finished_at is not None and not trace,
         origin=msgspec.convert(origin or run, lines.Origin, from_attributes=True),
         flags=[flag for flag in lines.FLAGS if run.details.get(flag)],
     )
 
 
-def _ending(run: Run, latest: int) -> lines.Finished:
+def _ending(run: Run, latest: int, word: Resolution | None) -> lines.Finished:
     fields = {name: getattr(run, name, None) for name in lines.Finished.__struct_fields__}
     fields["time"] = _iso(latest if run.finished_at is None else run.finished_at)
     fields["resolved_at"] = _optional_iso(run.resolved_at)
+    if word:
+        fields |= {"resolved_by": word.author, "resolution": word.note}
     shape: Any = lines.Unfinished if run.finished_at is None else lines.Finished
     ending: lines.Finished = shape(**fields)
     return ending

@@ -6,7 +6,15 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from runglass.capture.importers import documents
-from runglass.capture.importers.har_format import PHASES, Content, Entry, Extras, HarResponse, Pair
+from runglass.capture.importers.har_format import (
+    PHASES,
+    Content,
+    Entry,
+    Extras,
+    HarRequest,
+    HarResponse,
+    Pair,
+)
 from runglass.formats import media
 from runglass.model import times
 from runglass.model.errors import InputError
@@ -24,7 +32,7 @@ _LONGEST_CALL_MS = 365 * times.DAY
 _LARGEST_SIZE = 2**50
 _NO_BODY_STATUSES = (204, 205, 304)
 _NUMBER = re.compile(r"\s*[0-9]+(?:\.[0-9]+)?\s*")
-_BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
+_BOUNDARY = re.compile(r'boundary="?([^";]{1,200})', re.IGNORECASE)
 _ENCODED_ALREADY = re.compile(r"(?:[\w.~*+-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 _EMPTY_FILE_PART = re.compile(rb'filename="[^"\r\n]+"\r\n(?:[^\r\n]+\r\n){0,4}\r\n\r\n--')
 _REBUILT = "The HAR file holds only the form's fields, so the body was rebuilt from them."
@@ -55,10 +63,28 @@ def transaction(entry: Entry, started_at: int) -> Transaction:
     if entry.extras:
         _restore(call, entry, entry.extras)
     else:
+        _complete(request, given)
         request.body = _request_body(call, given.post_data or Content(), given.body_size)
         if call.response:
             call.response.body = _response_body(call, call.response, reply)
     return call
+
+
+def _complete(request: Request, given: HarRequest) -> None:
+    """API clients list the query and the cookies, and leave them out of the URL and headers."""
+    if "?" not in request.url and (query := _listed(given.query_string)):
+        address, mark, fragment = request.url.partition("#")
+        request.url = f"{address}?{_form(query)}{mark}{fragment}"
+    if header(request.headers, "cookie") is None and (cookies := _listed(given.cookies)):
+        request.headers.append(("Cookie", "; ".join(f"{c.name}={_text(c)}" for c in cookies)))
+
+
+def _listed(pairs: Any) -> list[Pair]:
+    """They mostly repeat what stands elsewhere, so an odd one is no reason to refuse a file."""
+    try:
+        return [pair for pair in documents.convert(pairs, list[Pair]) if pair.name]
+    except InputError:
+        return []
 
 
 def _headers(pairs: list[Pair] | None) -> Headers:
@@ -161,13 +187,17 @@ def _request_body(call: Transaction, posted: Content, body_size: float | None) -
     return Body(data)
 
 
+def _form(params: list[Pair]) -> str:
+    texts = [text for pair in params for text in (pair.name, _text(pair))]
+    # Producers disagree on whether fields are kept encoded. Escapes throughout say they are.
+    encoded = "%" in "".join(texts) and all(map(_ENCODED_ALREADY.fullmatch, texts))
+    texts = texts if encoded else [quote_plus(text, errors="replace") for text in texts]
+    return "&".join(map("=".join, zip(texts[::2], texts[1::2], strict=True)))
+
+
 def _rebuilt(params: list[Pair], media_type: str) -> bytes:
     if not media.essence(media_type).startswith("multipart/"):
-        texts = [text for pair in params for text in (pair.name, _text(pair))]
-        # Producers disagree on whether fields are kept encoded. Escapes throughout say they are.
-        encoded = "%" in "".join(texts) and all(map(_ENCODED_ALREADY.fullmatch, texts))
-        texts = texts if encoded else [quote_plus(text, errors="replace") for text in texts]
-        return "&".join(map("=".join, zip(texts[::2], texts[1::2], strict=True))).encode()
+        return _form(params).encode()
     if not (boundary := _BOUNDARY.search(media_type)):
         return b""
     parts = [
@@ -201,6 +231,7 @@ def _response_body(call: Transaction, response: Response, reply: HarResponse) ->
 
 def _restore(call: Transaction, entry: Entry, extras: Extras) -> None:
     call.failed, call.masks, call.notes = extras.failed, extras.masks, extras.notes
+    call.timings = call.timings if extras.timings is None else extras.timings
     call.request.url = extras.url or call.request.url
     state, size = extras.request_body
     data = _data(entry.request.post_data or Content())

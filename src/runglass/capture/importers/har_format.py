@@ -46,6 +46,8 @@ class HarRequest(_Part):
     method: str
     url: str
     headers: list[Pair] | None = None
+    cookies: Any = None
+    query_string: Any = None
     post_data: Content | None = None
     body_size: float | None = None
 
@@ -71,6 +73,8 @@ class Extras(_Part, omit_defaults=True):
     response_body: tuple[BodyState, int | None] | None
     url: str | None = None
     """The URL as recorded, where other programs would refuse it."""
+    timings: dict[str, float] | None = None
+    """As measured. Those of the entry are made to add up to its time."""
 
 
 class Entry(_Part):

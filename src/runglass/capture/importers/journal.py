@@ -14,8 +14,8 @@ from runglass.model.events import Attempting, RunFinished, RunQueued, RunStarted
 from runglass.model.logs import LogLine
 from runglass.model.operations import Operation, Write
 from runglass.model.payloads import Payload
-from runglass.model.runs import Step
-from runglass.model.status import ACTIVE, Level, Status
+from runglass.model.runs import Revision, Step
+from runglass.model.status import ACTIVE, Level, Status, Trigger
 from runglass.model.transactions import Body, Request, Response, Transaction
 from runglass.store import runs
 from runglass.store.database import Store
@@ -55,7 +55,7 @@ async def read(store: Store, source: Source, naming: Naming, spool: IO[bytes]) -
         raise InputError(f"Line {number}: A value holds half of a character") from None
     if reader.totals is None:
         raise InputError(f"The journal is cut short after line {number}", "Export it again.")
-    return [await staging.save(reader.totals)]
+    return [await staging.save(reader.totals, reader.definition)]
 
 
 def _header(data: bytes) -> lines.Header:
@@ -78,6 +78,10 @@ def _event(data: bytes) -> Any:
 
 def _queued(header: lines.Header, uuid: str, naming: Naming) -> RunQueued:
     origin = msgspec.to_builtins(header.origin)
+    # A trace is never known to be whole, so its copy has another uuid. Exports give the trace's.
+    trace = (
+        {"trace": header.uuid} if header.trigger is Trigger.IMPORT and uuid != header.uuid else {}
+    )
     return RunQueued(
         naming.name or header.name,
         header.trigger,
@@ -90,7 +94,7 @@ def _queued(header: lines.Header, uuid: str, naming: Naming) -> RunQueued:
         # A ledger of its own keeps its writes, and shares them with no pipeline here.
         ledger=f"imported:{uuid}",
         details={flag: True for flag in header.flags if flag in lines.FLAGS}
-        | {"imported": True, "format": "journal", "origin": origin},
+        | {"imported": True, "format": "journal", "origin": origin, **trace},
     )
 
 
@@ -98,6 +102,7 @@ class _Reader:
     def __init__(self, staging: Staging) -> None:
         self.totals: Totals | None = None
         """Set by the last line."""
+        self.definition: Revision | None = None
         self._staging = staging
         self._calls = self._highest_call = self._writes = 0
 
@@ -122,6 +127,9 @@ class _Reader:
                 staging.emit(Write(f"{self._writes:012}", **fields))
             case lines.StepFinished():
                 staging.emit(_step(line))
+            case lines.Defined():
+                source = staging.masker.text(line.source)
+                self.definition = Revision("", line.revision, time, "", source)
             case lines.Started():
                 staging.emit(RunStarted(time, line.host))
             case lines.Finished():
@@ -151,7 +159,12 @@ class _Reader:
             line.failed_operations,
             line.unknown_writes,
             _optional_moment(line.resolved_at),
+            self._masked(line.resolved_by),
+            self._masked(line.resolution),
         )
+
+    def _masked(self, text: str | None) -> str | None:
+        return " ".join(self._staging.masker.text(text).split()) if text else None
 
 
 def _expect(noun: str, given: int, due: int | None) -> None:

@@ -82,6 +82,13 @@ class Header(_Line, tag="journal", kw_only=True):
     flags: list[Name] = []
 
 
+class Defined(_Line, tag="definition"):
+    """The pipeline's file as it was for the run, with secrets masked. It is only ever shown."""
+
+    revision: Annotated[int, Meta(ge=1, lt=2**31)]
+    source: Annotated[str, Meta(max_length=4_000_000)]
+
+
 class Started(_Line, tag="run_started"):
     host: Name | None = None
 
@@ -102,6 +109,8 @@ class Finished(_Line, tag="run_finished"):
     failed_operations: Count = 0
     unknown_writes: Count = 0
     resolved_at: str | None = None
+    resolved_by: Name | None = None
+    resolution: Annotated[str, Meta(max_length=20_000)] | None = None
 
 
 class Unfinished(Finished, tag="run_unfinished"):
@@ -194,7 +203,8 @@ class Written(_Line, tag="write", kw_only=True):
 
 
 Event = (
-    Started
+    Defined
+    | Started
     | Finished
     | Unfinished
     | StepStarted

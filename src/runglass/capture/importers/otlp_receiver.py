@@ -20,6 +20,8 @@ from runglass.store.database import Store
 PATHS = ("/v1/traces", "/v1/logs", "/v1/metrics")
 MAX_REQUEST_BYTES = 32 * 1000**2
 """After decompression."""
+MAX_REQUEST_SIGNALS = 100_000
+MAX_REQUEST_OBJECTS = 2_000_000
 
 JSON = "application/json"
 PROTOBUF = "application/x-protobuf"
@@ -37,8 +39,7 @@ async def receive(
     store: Store, path: str, headers: Mapping[str, str], body: bytes
 ) -> tuple[int, str, bytes]:
     """The status, content type and body of the reply. 200 means that the request is on disk."""
-    given = media.essence(headers.get("content-type"))
-    media_type = PROTOBUF if given in (PROTOBUF, "application/protobuf") else JSON
+    given, media_type = media.essence(headers.get("content-type")), _reply_type(headers)
     path = path.partition("?")[0].rstrip("/")
     try:
         if path not in PATHS:
@@ -51,13 +52,24 @@ async def receive(
         signals = await asyncio.to_thread(_signals, path, media_type, encoding, body)
         await merge(store, signals, Naming(), live=True)
     except _RefusedError as error:
-        return error.status, media_type, _status(media_type, str(error))
+        return refusal(headers, error.status, str(error))
     except InputError as error:
-        return 400, media_type, _status(media_type, str(error))
+        return refusal(headers, 400, str(error))
     except StoreError:
         # Exporters try again after a 503.
-        return 503, media_type, _status(media_type, "The store is out of reach")
+        return refusal(headers, 503, "The store is out of reach")
     return 200, media_type, b"{}" if media_type == JSON else b""
+
+
+def refusal(headers: Mapping[str, str], status: int, message: str) -> tuple[int, str, bytes]:
+    """OTLP wants every error as a `Status`, in the encoding of the request."""
+    media_type = _reply_type(headers)
+    return status, media_type, _status(media_type, message)
+
+
+def _reply_type(headers: Mapping[str, str]) -> str:
+    given = media.essence(headers.get("content-type"))
+    return PROTOBUF if given in (PROTOBUF, "application/protobuf") else JSON
 
 
 def _signals(path: str, media_type: str, encoding: str, body: bytes) -> Signals:
@@ -66,6 +78,9 @@ def _signals(path: str, media_type: str, encoding: str, body: bytes) -> Signals:
         raise _RefusedError(413, f"The request is over {words.size(MAX_REQUEST_BYTES)}")
     signals = Signals(times.now())
     if media_type == JSON:
+        # Each record has braces, and those that hold nothing else would cost the most.
+        if data.count(b"{") > MAX_REQUEST_OBJECTS:
+            raise _RefusedError(413, f"The request has over {MAX_REQUEST_OBJECTS:,} objects")
         json_text.read_into(signals, data.removeprefix(BOM), lambda _: None)
     else:
         signals.add(_from_protobuf(path, data))
@@ -77,7 +92,11 @@ def _decompressed(encoding: str, body: bytes) -> bytes:
         if encoding == "gzip":
             return gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
         if encoding == "deflate":
-            return zlib.decompressobj().decompress(body, MAX_REQUEST_BYTES + 1)
+            stream = zlib.decompressobj()
+            data = stream.decompress(body, MAX_REQUEST_BYTES + 1)
+            if not stream.eof and len(data) <= MAX_REQUEST_BYTES:
+                raise EOFError("it ends too soon")
+            return data
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"Not valid {encoding}: {error}") from None
     if encoding not in ("", "identity"):
@@ -96,6 +115,12 @@ def _from_protobuf(path: str, data: bytes) -> object:
         message = (TracesData if path == "/v1/traces" else LogsData).FromString(data)
     except DecodeError as error:
         raise InputError(f"Not valid protobuf: {error}") from None
+    if isinstance(message, TracesData):
+        signals = sum(len(s.spans) for r in message.resource_spans for s in r.scope_spans)
+    else:
+        signals = sum(len(s.log_records) for r in message.resource_logs for s in r.scope_logs)
+    if signals > MAX_REQUEST_SIGNALS:
+        raise _RefusedError(413, f"The request has over {MAX_REQUEST_SIGNALS:,} spans or records")
     return MessageToDict(message, use_integers_for_enums=True)
 
 

@@ -3,8 +3,9 @@
 import codecs
 import gzip
 import hashlib
+import math
 import os
-import shutil
+import stat
 import sys
 import tempfile
 import zlib
@@ -23,6 +24,9 @@ STDIN = "-"
 MAX_FILE_BYTES = 20 * 1000**3
 MAX_DOCUMENT_BYTES = 1000**3
 """For HAR and OTLP, which are read whole."""
+MAX_EXPANSION = 200
+EXPANSION_FROM_BYTES = 100 * 1000**2
+"""Logs shrink 5 to 50 times. A small file that unzips far more is a mistake or a trap."""
 
 _HEAD_BYTES = 256 * 1024
 _BLOCK_BYTES = 1024 * 1024
@@ -88,14 +92,18 @@ def opened(name: str, progress: Progress) -> Iterator[Source]:
             file: IO[bytes] = (
                 sys.stdin.buffer if name == STDIN else stack.enter_context(path.open("rb"))
             )
-            modified = os.fstat(file.fileno()).st_mtime_ns // 1_000_000
-            if not file.seekable():
-                modified, piped = times.now(), file
-                file = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(piped, file)
+            status = os.fstat(file.fileno())
+            modified = status.st_mtime_ns // 1_000_000
+            if not stat.S_ISREG(status.st_mode):
+                modified = times.now()
+                file = _copied(file, stack.enter_context(tempfile.TemporaryFile()))
+            packed = file.seek(0, os.SEEK_END)
             file.seek(0)
             if file.read(2) == b"\x1f\x8b":
-                file = _unzipped(file, stack.enter_context(tempfile.TemporaryFile()))
+                file.seek(0)
+                unzipped = stack.enter_context(gzip.open(file))
+                most = max(EXPANSION_FROM_BYTES, MAX_EXPANSION * packed)
+                file = _copied(unzipped, stack.enter_context(tempfile.TemporaryFile()), most)
             size = file.seek(0, os.SEEK_END)
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise InputError(f"Not valid gzip: {error}") from None
@@ -105,12 +113,14 @@ def opened(name: str, progress: Progress) -> Iterator[Source]:
         yield Source(path, modified, size, file, progress)
 
 
-def _unzipped(file: IO[bytes], copy: IO[bytes]) -> IO[bytes]:
-    file.seek(0)
-    with gzip.open(file) as unzipped:
-        while block := unzipped.read(_BLOCK_BYTES):
-            copy.write(block)
-            _check_size(copy.tell())
+def _copied(file: IO[bytes] | gzip.GzipFile, copy: IO[bytes], most: float = math.inf) -> IO[bytes]:
+    while block := file.read(_BLOCK_BYTES):
+        copy.write(block)
+        _check_size(copy.tell())
+        if copy.tell() > most:
+            raise InputError(
+                f"It unzips to over {MAX_EXPANSION} times its size", "If that is right, unzip it."
+            )
     return copy
 
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from runglass.capture.importers.masked import masker_for
 from runglass.model.events import RunQueued
-from runglass.model.runs import DEFAULT_ENVIRONMENT, Run
+from runglass.model.runs import DEFAULT_ENVIRONMENT, Revision, Run
 from runglass.model.status import Category, Kind, Trigger
 from runglass.model.transactions import Transaction
 from runglass.record.recording import Recording
@@ -70,9 +70,12 @@ class Staging(Recording):
         self._spooled += 1
         await asyncio.sleep(0)  # Lets Ctrl+C through.
 
-    async def save(self, totals: imports.Totals | None = None) -> Imported:
+    async def save(
+        self, totals: imports.Totals | None = None, definition: Revision | None = None
+    ) -> Imported:
         batches = self._batches(self.take())
-        return Imported(*await self._store.write(imports.add, self.uuid, batches, totals))
+        added = await self._store.write(imports.add, self.uuid, batches, totals, definition)
+        return Imported(*added)
 
     def _batches(self, last: writer.PackedBatch) -> Iterator[writer.PackedBatch]:
         self._spool.seek(0)

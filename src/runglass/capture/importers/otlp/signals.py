@@ -124,7 +124,7 @@ class Signals:
             resource=resource,
             events=events,
             links=[
-                {"trace": _id(link.trace_id, 32), "span": _id(link.span_id, 16)}
+                {"trace": _optional_id(link.trace_id, 32), "span": _optional_id(link.span_id, 16)}
                 for link in span.links or ()
             ],
         )
@@ -140,7 +140,7 @@ class Signals:
             if not key.startswith(("code.", "otel"))
         }
         level = _level(record.severity_number, record.severity_text)
-        span, trace = _id(record.span_id, 16), _id(record.trace_id, 32)
+        span, trace = _optional_id(record.span_id, 16), _optional_id(record.trace_id, 32)
         message = _message(title, details)
         instance = first(resource, "service.instance.id", "host.name")
         identity = ascii((times, span, level, message, instance)).encode()
@@ -175,6 +175,14 @@ def _id(text: str | None, digits: int) -> str:
             raise InputError(f"{shorten(text, 40)!r} is not an id in hex or base64")
         text = data.hex()
     return text.lower().zfill(digits) if text.strip("0") else ""
+
+
+def _optional_id(text: str | None, digits: int) -> str:
+    """OTLP has a record whose id is not valid belong to no trace."""
+    try:
+        return _id(text, digits)
+    except InputError:
+        return ""
 
 
 def _time(value: wire.Nanoseconds) -> int:
