@@ -14,6 +14,8 @@ from runglass.model.transactions import to_wire
 from runglass.runner.launch import enqueue
 from runglass.runner.triggers.base import Armed, Surroundings
 
+MAX_FORM_FIELDS = 100_000
+
 _DELIVERY_HEADERS = ("idempotency-key", "webhook-id", "x-github-delivery", "x-shopify-webhook-id")
 
 
@@ -69,6 +71,8 @@ def _input(body: bytes, media_type: str) -> Payload:
     else:
         return Payload(body, media_type=JSON_TYPE)
     if media.essence(media_type) == "application/x-www-form-urlencoded":
+        if body.count(b"&") >= MAX_FORM_FIELDS:
+            raise InputError(f"The form has more than {MAX_FORM_FIELDS:,} fields")
         fields = parse_qsl(media.decode(body, media_type), keep_blank_values=True)
         repeated: dict[str, list[str]] = {}
         for name, value in fields:
