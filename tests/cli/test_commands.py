@@ -97,8 +97,8 @@ def test_retrying_in_bulk_and_settling_unknown_writes(home, server):
     ]
     runglass("writes", 2, "--done", "B")
     runglass("retry", 2)
-    assert "already retried, in run 4" in runglass("retry", 2, expect=1).stderr
-    assert [request.json["id"] for request in server.received] == ["A", "B", "A", "B", "B"]
+    assert "already retried, in run 3" in runglass("retry", 2, expect=1).stderr
+    assert [request.json["id"] for request in server.received] == ["A", "B", "A", "B"]
 
 
 def test_init_writes_a_starter_that_checks_and_runs(tmp_path):

@@ -1,11 +1,12 @@
 """Stopping, resuming and abandoning a run. Each returns a sentence for whoever asked."""
 
 from runglass.actions.people import current_user
+from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
-from runglass.model.status import Status
+from runglass.model.status import Level, Status
 from runglass.notify import wake
-from runglass.store import queue
+from runglass.store import lifecycle, queue
 from runglass.store.database import Store
 
 
@@ -36,10 +37,14 @@ async def resume(store: Store, run: Run) -> str:
 
 
 async def abandon(store: Store, run: Run) -> str:
+    from runglass.engine.abandoning import clear_staged_files
+
     _refuse_imported(run)
     if not await store.write(queue.abandon, run.id, current_user()):
         raise RunglassError(f"Run {run.id} is not paused")
-    return f"Run {run.id} is abandoned"
+    outcome = await clear_staged_files(store, run)
+    await store.write(lifecycle.note, run.id, times.now(), Level.INFO, outcome)
+    return f"Run {run.id} is abandoned. {outcome}"
 
 
 def _refuse_imported(run: Run) -> None:

@@ -1,5 +1,6 @@
 """A pipeline file as a whole."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -32,6 +33,8 @@ from runglass.model.schedules import RetrySchedule
 from runglass.model.status import Kind, Priority
 
 Ending = Annotated[Literal["success", "warnings", "failed", "stopped", "skipped"], AnyCase]
+
+_RUN_ID = re.compile(r"\brun\b(?!\.(?:date|time|pipeline|environment)\b)")
 
 
 class Webhook(Section):
@@ -157,6 +160,15 @@ class Pipeline(Section):
     @property
     def is_sync(self) -> bool:
         return any(step.checkpoint for step in self.steps)
+
+    @property
+    def traces_file_records(self) -> bool:
+        """Whether a record could come again under another path, so that the ledger must say
+        which file each one went into."""
+        used = templates([self.steps, self.vars, self.environments])
+        return self.is_sync or any(
+            "run" in template.names and _RUN_ID.search(str(template.source)) for template in used
+        )
 
     def secret_names(self, environment: str) -> set[str]:
         used = templates([self.steps, self.variables(environment)])

@@ -212,6 +212,8 @@ class StepDefinition(Section):
             raise problem("this step has no result to split. Add a map step with items", "items")
         if self.key and not self.goes_outside:
             raise problem("a key belongs on the step that writes", "key")
+        if self.key and self.files and self.files.write:
+            raise problem("a file is known by its records, and takes no key", "key")
         if self.checkpoint and self.is_write:
             raise problem("a checkpoint belongs on the step that reads", "checkpoint")
         known = ("default", *Category, *ERROR_TYPES, "4xx", "5xx")

@@ -8,7 +8,8 @@ from runglass.config.expressions import Scope
 from runglass.config.pipeline import Definition
 from runglass.engine.checkpoint import CursorLimit
 from runglass.engine.failures import StepError
-from runglass.engine.items import Spool, digest
+from runglass.engine.items import Spool
+from runglass.engine.renames import Names
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.runs import Run
@@ -37,7 +38,8 @@ class RunContext:
     outputs: dict[int | None, tuple[int, Spool]] = field(default_factory=dict)
     """Each finished step's number and items, by its index. None is the trigger's input."""
     cursor_limit: CursorLimit = field(default_factory=CursorLimit)
-    ledger_names: dict[str, str] = field(default_factory=dict)
+    ledger_names: dict[str, Names] = field(default_factory=dict)
+    input_origin: str = ""
     output_bytes: int = 0
     writes_in_flight: int = 0
     stopping: bool = False
@@ -61,6 +63,11 @@ class RunContext:
     def ledger(self) -> str:
         return self.run.ledger or self.run.uuid
 
+    @property
+    def in_a_sync(self) -> bool:
+        """Whether separate runs share its ledger."""
+        return self.ledger.startswith("sync/")
+
     def declare_secret(self, name: str, value: str) -> None:
         self.recording.masker.declare(name, value)
         self._quoter.declare(name, value)
@@ -68,9 +75,6 @@ class RunContext:
     def quotable(self, data: bytes) -> bytes:
         """Masked before it is shortened for a message: half a secret could not be found later."""
         return Redaction().apply("", data, self._quoter.find(data))
-
-    def write_identity(self, step: str, key: str) -> str:
-        return digest(self.run.name, self.run.environment, self.ledger_names.get(step, step), key)
 
     def count_output(self, size: int) -> None:
         self.output_bytes += size

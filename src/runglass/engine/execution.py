@@ -177,7 +177,7 @@ class _Execution:
                 self._context.cursor_limit.block()
 
     def _failed(self, step: Step, error: StepError) -> RunFinished:
-        interrupted = step.type == "publish" and error.type not in ("expression", "format")
+        interrupted = step.type == "publish" and error.pauses_publishing
         status = Status.PAUSED if interrupted else Status.FAILED
         reason = f"Publishing was interrupted. {error}" if interrupted else str(error)
         return RunFinished(status, 0, reason, error.category, step.number, error.call)

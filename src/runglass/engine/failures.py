@@ -28,6 +28,11 @@ class StepError(Exception):
     def __str__(self) -> str:
         return self.message
 
+    @property
+    def pauses_publishing(self) -> bool:
+        """Resuming would only meet a mistake in the pipeline or its data again."""
+        return self.type not in ("expression", "format")
+
     def reaction(self, on_error: Mapping[str, str]) -> str:
         """What the step's `on_error` says; the most particular entry wins."""
         family = f"{self.type[0]}xx" if self.type.isdigit() else ""
@@ -37,6 +42,13 @@ class StepError(Exception):
 
 class Finding(StepError):
     """Something that needs a person's review. The step goes on, whatever `on_error` says."""
+
+
+class Held(Finding):
+    """A write of unknown outcome that a person must settle before it is sent or skipped."""
+
+    def __init__(self, message: str, category: Category = Category.EXTERNAL) -> None:
+        super().__init__(message, "unknown_write", category)
 
 
 ITEM_ERRORS = (StepError, RunglassError, UnicodeError, RecursionError)
@@ -58,9 +70,9 @@ def as_step_error(error: Exception) -> StepError:
 def network_error(error: BaseException) -> StepError:
     """A failure to reach another system, in the words of its root cause."""
     cause, seen = error, 0
-    while (
-        (inner := _inner(cause)) is not None and not isinstance(cause, ssl.SSLError) and seen < 20
-    ):
+    while (inner := _inner(cause)) is not None and seen < 20:
+        if isinstance(cause, ssl.SSLError | TimeoutError):
+            break
         cause, seen = inner, seen + 1
     if isinstance(cause, ssl.SSLCertVerificationError):
         return StepError(f"bad certificate: {cause.verify_message}", "certificate")

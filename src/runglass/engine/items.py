@@ -13,6 +13,7 @@ from runglass.formats import jsonvalues, media
 from runglass.model.payloads import JSON_TYPE
 
 MAX_DEPTH = 200
+STAND_IN = "?"
 
 _IN_MEMORY_BYTES = 2 * 1024 * 1024
 _HEADER = struct.Struct("<IIH")
@@ -85,14 +86,30 @@ class Item:
         cursors = self.cursors if " " in self.origin else None
         return f" {jsonvalues.dumps(min(cursors, key=rank)).decode()}" if cursors else ""
 
-    def label(self, ordinal: int) -> str:
-        if isinstance(self.value, list):
-            return f"batch {ordinal}"
+    @property
+    def name(self) -> str | None:
         if isinstance(self.value, dict):
             for field in _NAMING_FIELDS:
                 if isinstance(name := self.value.get(field), str | int) and name != "":
                     return str(name)
-        return f"item {ordinal}"
+        return None
+
+    @property
+    def is_stand_in(self) -> bool:
+        """In a dry run, it takes the place of what an unsent write would have given."""
+        return self.origin.startswith(STAND_IN)
+
+    def label(self, ordinal: int) -> str:
+        return self.name or f"{'batch' if isinstance(self.value, list) else 'item'} {ordinal}"
+
+
+@dataclass(slots=True)
+class EarlierFile(Item):
+    """Records that went into a file already, or may have."""
+
+    identity: str
+    doubt: str
+    """Why it is held, unless it is known to be done."""
 
 
 def value_of(data: bytes, media_type: str) -> Any:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from runglass.config.expressions import Scope, new_scope
-from runglass.config.pipeline import written_credentials
+from runglass.config.pipeline import Pipeline, written_credentials
 from runglass.config.secrets import required_secrets
 from runglass.engine import renames, reuse
 from runglass.engine.context import RunContext
@@ -11,11 +11,12 @@ from runglass.engine.items import Spool, digest, value_of
 from runglass.formats import jsonvalues
 from runglass.model import times
 from runglass.model.errors import RunglassError
-from runglass.model.payloads import JSON_TYPE
-from runglass.model.runs import RUN_LEVEL, Step
+from runglass.model.payloads import Payload
+from runglass.model.runs import RUN_LEVEL, Run, Step
 from runglass.model.status import Level, Status
 from runglass.record.sealing import unseal_position
 from runglass.store import ledger, runs
+from runglass.store.database import Store
 
 INPUT_ORIGIN = "input"
 
@@ -32,18 +33,22 @@ async def prepare(context: RunContext) -> Any:
     secrets = required_secrets(context.store.home, run.environment, names)
     for name, value in [*written_credentials(pipeline), *secrets.items()]:
         context.declare_secret(name, value)
-    # A retry sees the time of the original run, so that names made from it stay the same.
-    moment = times.iso(run.details.get("time", run.queued_at))
-    described = {"id": run.id, "pipeline": run.name, "environment": run.environment}
-    scope = new_scope(secrets=secrets, run=described | {"time": moment, "date": moment[:10]})
-    scope["vars"] = variables(context.definition.pipeline.variables(run.environment), scope)
-    context.scope = scope
-    scope["input"] = await _load_input(context)
+    context.scope = base_scope(run, pipeline, secrets)
+    context.scope["input"] = await _load_input(context)
     if pipeline.is_sync:
         context.ledger_names = await renames.ledger_names(
             context.store, context.ledger, pipeline, keep=not context.dry_run
         )
     return await _load_cursor(context)
+
+
+def base_scope(run: Run, pipeline: Pipeline, secrets: dict[str, str]) -> Scope:
+    # A retry sees the time of the original run, so that names made from it stay the same.
+    moment = times.iso(run.details.get("time", run.queued_at))
+    described = {"id": run.id, "pipeline": run.name, "environment": run.environment}
+    scope = new_scope(secrets=secrets, run=described | {"time": moment, "date": moment[:10]})
+    scope["vars"] = variables(pipeline.variables(run.environment), scope)
+    return scope
 
 
 def variables(templates: dict[str, Any], scope: Scope) -> dict[str, Any]:
@@ -54,18 +59,24 @@ def variables(templates: dict[str, Any], scope: Scope) -> dict[str, Any]:
     return values
 
 
-async def _load_input(context: RunContext) -> Any:
-    run = context.run
-    data, media_type = b"{}", JSON_TYPE
+async def stored_input(store: Store, run: Run) -> tuple[Any, Payload]:
+    """Its value, and the payload that holds it."""
+    stored: Payload | None = Payload(b"{}")
     if run.details.get("input"):
-        stored = await anext(reuse.stored_output(context.store, run.id, RUN_LEVEL, run.owner), None)
-        if stored is None:
-            raise RunglassError("The trigger's input is no longer stored")
-        data, media_type = stored.data, stored.media_type
+        stored = await anext(reuse.stored_output(store, run.id, RUN_LEVEL, run.owner), None)
+    if stored is None:
+        raise RunglassError("The trigger's input is no longer stored")
+    return value_of(stored.data, stored.media_type), stored
+
+
+async def _load_input(context: RunContext) -> Any:
+    value, stored = await stored_input(context.store, context.run)
     spool = Spool()
-    spool.append(data, media_type, digest(context.root))
+    # Separate runs can be compared by their records. In a sync, each run's input is a new one.
+    context.input_origin = digest(context.root if context.in_a_sync else stored.data)
+    spool.append(stored.data, stored.media_type, context.input_origin)
     context.outputs[None] = (RUN_LEVEL, spool)
-    return value_of(data, media_type)
+    return value
 
 
 async def _load_cursor(context: RunContext) -> Any:

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from runglass.config.expressions import Scope, Template
 from runglass.config.file_steps import Files
 from runglass.engine import placement
+from runglass.engine.book import Book
 from runglass.engine.context import RunContext
 from runglass.engine.failures import RETRIES, StepError
-from runglass.engine.items import Spool
+from runglass.engine.items import Spool, digest
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.events import Attempting
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 MAX_WAIT_MS = 5 * times.MINUTE
 _FIRST_WAIT_MS = times.SECOND
+_OVERWRITING = ("PUT", "PATCH", "DELETE")
 
 
 class StepContext:
@@ -40,6 +42,7 @@ class StepContext:
             source=source,
             started_at=run.pace.clock(),
         )
+        self.book = Book(run, self.definition.id)
         self.output = Spool()
         self.scratch = Scratch()
         run.outputs[index] = (self.step.number, self.output)
@@ -65,6 +68,18 @@ class StepContext:
 
     def path(self, template: Template, scope: Scope) -> str:
         return placement.path(template, scope, self.listed_folders)
+
+    def subject(self, name: str | None, *, is_key: bool = False) -> str | None:
+        """What tells a record from others in any run, however it has changed.
+
+        A sync's ledger knows each version of a record, so there it only matters that an old
+        version does not overwrite a newer one.
+        """
+        run, http = self.run, self.definition.http
+        if run.in_a_sync and not (is_key or (http and http.method in _OVERWRITING)):
+            return None
+        given = "" if is_key or run.in_a_sync else run.input_origin
+        return digest(run.run.name, run.run.environment, given, name) if name else ""
 
     def log(self, level: Level, message: str, call: int | None = None) -> None:
         self.run.recording.log(level, message, self.step.number, call)

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass
 
 from runglass.engine import reuse
-from runglass.engine.failures import ITEM_ERRORS, Finding, StepError, as_step_error
-from runglass.engine.items import Item, canonical, digest
+from runglass.engine.failures import ITEM_ERRORS, Finding, Held, StepError, as_step_error
+from runglass.engine.items import EarlierFile, Item, canonical, digest
 from runglass.engine.step_context import StepContext
 from runglass.engine.steps import handler_for
 from runglass.engine.steps.base import Refused
@@ -20,6 +20,7 @@ from runglass.store import ledger
 
 _BREATHE_EVERY = 200
 _PROGRESS_MS = 250
+_UNSENT = "Not sent in a dry run"
 
 
 @dataclass(slots=True)
@@ -45,6 +46,9 @@ class StepRun:
         self._leads_to_checkpoint = any(
             step.checkpoint and context.index in (index, *pipeline.upstream(index))
             for index, step in enumerate(pipeline.steps)
+        )
+        self._is_rehearsed = context.run.dry_run and (
+            self._is_write or context.definition.may_change_things
         )
         self._handler = handler_for(context)
         self._result = StepResult()
@@ -98,6 +102,7 @@ class StepRun:
                     raise outcome
         if self._is_write:
             await self._leave_waiting(units)
+            await self._context.book.note_met(at_least=1)
 
     async def _leave_waiting(self, units: AsyncIterator[Item]) -> None:
         ordinal = self._context.step.items_in
@@ -112,12 +117,14 @@ class StepRun:
         # If the write is done and this stays, a retry knows that its result is not whole.
         flaw: str | None = "the step was interrupted"
         try:
-            if isinstance(item, Refused):
+            if item.is_stand_in:
+                await self._rehearse(task)
+            elif isinstance(item, Refused):
                 raise item.error
-            if not self._is_write or await self._is_due(task):
+            elif not self._is_write or await self._is_due(task):
                 await self._handler.handle(task)
-                if context.run.dry_run and (self._is_write or self._definition.may_change_things):
-                    self._operation(task, Outcome.WAITING, "Not sent in a dry run")
+                if self._is_rehearsed:
+                    self._operation(task, Outcome.WAITING, _UNSENT)
                 elif self._counts_operations:
                     self._operation(task, Outcome.PROCESSED)
             flaw = None
@@ -133,6 +140,20 @@ class StepRun:
                 task.note(WriteState.DONE, flaw)
         if self._definition.goes_outside or step.items_in % _BREATHE_EVERY == 0:
             await self._breathe()
+
+    async def _rehearse(self, task: Task) -> None:
+        """Show as much as can be shown without the result of an earlier, unsent write."""
+        shown = False
+        if (self._is_rehearsed or self._definition.batch) and not isinstance(task.item, Refused):
+            with suppress(*ITEM_ERRORS):
+                task.identify()
+                await self._handler.handle(task)
+                shown = True
+        if not shown:
+            task.stand_in()
+        if self._counts_operations or self._is_rehearsed:
+            lack = "Not known in a dry run: it needs the result of an earlier write"
+            self._operation(task, Outcome.WAITING, _UNSENT if shown else lack)
 
     async def _breathe(self) -> None:
         """Let a stop or a time limit through, and show how far the step has come."""
@@ -159,12 +180,13 @@ class StepRun:
             await reuse.pass_on_earlier_result(task, done[0])
             return False
         if doubtful := done or [entry for entry in known if not entry.idempotent]:
-            raise _Held(doubtful[0], run.run.id)
+            raise _held(doubtful[0], run.run.id)
+        if isinstance(task.item, EarlierFile):
+            raise task.hold(task.item.doubt)
         if known and not self._definition.is_repeatable:
-            if not run.dry_run:
-                task.note(WriteState.UNKNOWN, "The step is no longer idempotent")
-            raise _Held(known[0], run.run.id)
-        task.maybe_applied = bool(known)
+            raise task.hold("It may have been applied, and the step is no longer idempotent")
+        await task.hold_if_sent_formerly()
+        task.earlier_tries, task.maybe_applied = known, bool(known)
         return True
 
     def _is_a_double(self, task: Task) -> bool:
@@ -183,7 +205,7 @@ class StepRun:
         on_error = self._definition.on_error
         reaction = "review" if isinstance(error, Finding) else error.reaction(on_error)
         unknown = task.state is WriteState.UNKNOWN and not self._definition.is_repeatable
-        if unknown or isinstance(error, _Held):
+        if unknown or isinstance(error, Held):
             result.unknown = result.unknown or error
         if reaction == "fail":
             result.fatal = result.fatal or error
@@ -197,6 +219,7 @@ class StepRun:
         self._operation(task, outcome, str(error), error.type)
         about = "" if context.reads_the_trigger else f"{task.label}: "
         doubt = ". It may have been applied, so it is not sent again" if unknown else ""
+        doubt = "" if isinstance(error, Held) else doubt
         level = Level.WARNING if reaction == "review" else Level.ERROR
         context.log(level, f"{about}{error}{doubt}", error.call)
 
@@ -232,14 +255,11 @@ class StepRun:
         context.run.recording.emit(step)
 
 
-class _Held(Finding):
-    def __init__(self, write: Write, run_id: int) -> None:
-        message = f"Run {write.run} may have sent {write.item} already, so it is held"
-        category = Category.EXTERNAL
-        if write.run == run_id and write.state is WriteState.INTENDED:
-            message = f"The worker died while it was sending {write.item}, so that is held"
-            category = Category.RUNNER
-        super().__init__(message, "unknown_write", category)
+def _held(write: Write, run_id: int) -> Held:
+    if write.run == run_id and write.state is WriteState.INTENDED:
+        message = f"The worker died while it was sending {write.item}, so that is held"
+        return Held(message, Category.RUNNER)
+    return Held(f"Run {write.run} may have sent {write.item} already, so it is held")
 
 
 def _items(count: int) -> str:

@@ -2,18 +2,18 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import IO, Any, TypeVar
 
 from runglass.config.sandbox import as_text
-from runglass.engine.failures import StepError
-from runglass.engine.items import Item, canonical, digest
+from runglass.engine import rivals
+from runglass.engine.failures import Held, StepError
+from runglass.engine.items import STAND_IN, EarlierFile, Item, canonical, digest
 from runglass.engine.step_context import StepContext
 from runglass.formats import jsonvalues
 from runglass.formats.records import Layout, read_document, read_records
 from runglass.model.operations import Write, WriteState
 from runglass.model.payloads import JSON_TYPE, Payload
-from runglass.store import ledger
 from runglass.store.sql import Sql
 
 T = TypeVar("T")
@@ -28,11 +28,15 @@ class Task:
         """The last call made for this item."""
         self.state: WriteState | None = None
         self.identities: list[str] = []
+        self.earlier_tries: list[Write] = []
+        """Of unknown outcome."""
         self.maybe_applied = False
         """A try in this run or an earlier one may have been applied."""
         self._by_source: list[str] = []
+        self._keys: list[str] = []
         self._ordinal = ordinal
         self._key: str | None = None
+        self._target: str | None = None
         self._first_payload: int | None = None
         self._payloads = 0
 
@@ -42,44 +46,58 @@ class Task:
 
     @property
     def idempotency_key(self) -> str:
-        return str(uuid.UUID(digest(*self.identities), version=4))
+        """Only a `key` makes it the same in runs that share no ledger."""
+        run = self.context.run
+        return str(uuid.UUID(digest("" if self._key else run.ledger, *self.identities), version=4))
 
     def identify(self) -> None:
         """Work out the write's identity. A batch has one for each of its members."""
-        definition, run = self.context.definition, self.context.run
-        self._by_source = [run.write_identity(definition.id, key) for key in self.item.sources]
-        self.identities = self._by_source
+        definition, book = self.context.definition, self.context.book
+        if isinstance(self.item, EarlierFile):
+            self.identities = [self.item.identity]
+            return
+        self._keys = self.item.sources
+        self.identities = self._by_source = [book.identity(key) for key in self._keys]
         if definition.key:
             self._key = definition.key.text(self.scope)
             if not self._key:
                 raise StepError(f"The key {definition.key.source} is empty", "expression")
             # In a sync, a record that has changed again is a new write.
-            key = " ".join([self._key, *map(as_text, self.item.cursors)])
-            self.identities = [run.write_identity(definition.id, key)]
+            self._keys.append(" ".join([self._key, *map(as_text, self.item.cursors)]))
+            self.identities = [book.identity(self._keys[-1])]
 
     async def history(self) -> list[Write | None]:
-        """The ledger's word on each identity: None if nothing stands in the way of sending.
-
-        An edit can change a key, so a write that its key doesn't find is sought by its records.
-        """
-        entries = await self.context.run.store.read(self._look_up, self.identities)
-        if self._key and not any(entries):
-            entries = await self.context.run.store.read(self._look_up, self._by_source)
+        """The ledger's word on each identity: None if nothing stands in the way of sending."""
+        entries = await self.context.run.store.read(self._look_up)
         if all(entries):
             self.identities = list({entry.identity: None for entry in entries if entry})
+        await self.context.book.note_met()
         return entries
 
-    def _look_up(self, sql: Sql, identities: list[str]) -> list[Write | None]:
-        run = self.context.run
+    def _look_up(self, sql: Sql) -> list[Write | None]:
+        """An edit can change a key, so a write that it doesn't find is sought by its records."""
+        entries = self.context.book.standing(sql, self.identities)
+        if self._key:
+            by_source = self.context.book.standing(sql, self._by_source)
+            return entries if any(entries) else by_source
+        return entries
 
-        def standing(entry: Write | None) -> Write | None:
-            if entry and entry.state is WriteState.ENCLOSED:
-                [entry] = ledger.get(sql, run.ledger, [entry.note or ""])
-            if entry is None or entry.state in (WriteState.REJECTED, WriteState.ENCLOSED):
-                return None
-            return None if run.repeats_writes and entry.run != run.run.id else entry
+    async def hold_if_sent_formerly(self) -> None:
+        """An entry of its own means that a person has spoken, or that it was first tried here."""
+        book = self.context.book
 
-        return [standing(entry) for entry in ledger.get(sql, run.ledger, identities)]
+        def formerly(sql: Sql) -> tuple[Write, str] | None:
+            is_new = not any(book.entry(sql, identity) for identity in self.identities)
+            return book.sent_formerly(sql, self._keys) if is_new else None
+
+        if book.may_be_renamed and (found := await self.context.run.store.read(formerly)):
+            raise self.hold(found[1])
+
+    def hold(self, reason: str) -> Held:
+        """Leave it for a person, as a write of unknown outcome."""
+        if not self.context.run.dry_run:
+            self.note(WriteState.UNKNOWN, reason, held=True)
+        return Held(f"{reason}, so it is held")
 
     def result(
         self, value: Any, data: bytes | None = None, media_type: str = JSON_TYPE, **names: Any
@@ -140,14 +158,39 @@ class Task:
         # A function may record payloads of its own in between.
         self._payloads = n - self._first_payload + 1 if n and self._first_payload else 2**31
 
-    async def write(self, send: Callable[[int], Awaitable[T]]) -> T:
-        """Send a write. Its intent is on disk first, and only a harmless repeat is made."""
+    def stand_in(self) -> None:
+        """Give later steps something to show, where a dry run can't know the real result."""
+        answer = f"‹the result of {self.context.definition.id}›"
+        data = jsonvalues.dumps(self.item.value if self.item.is_stand_in else answer)
+        origin = STAND_IN + digest(self.item.origin) + self.item.position
+        self.pass_on(Payload(data, origin=origin))
+
+    async def write(
+        self,
+        send: Callable[[int], Awaitable[T]],
+        target: str | None = None,
+        records: Callable[[], Iterable[tuple[str, str]]] | None = None,
+    ) -> T:
+        """Send a write. Its intent is on disk first, and only a harmless repeat is made.
+
+        `target` is what must be as it was for a repeat to be harmless. `records` gives the
+        identities and subjects of what a file holds.
+        """
         context = self.context
-        run, repeatable = context.run, context.definition.is_repeatable
+        run, step = context.run, context.definition
+        self._target = None if target is None else digest(target)
+        if self._target and any(tried.target != self._target for tried in self.earlier_tries):
+            raise self.hold("It may have been applied under another address or idempotency key")
         if self._key and self.identities != self._by_source:
-            step, now, keyed = context.definition.id, run.pace.clock(), self.identities[0]
+            now, keyed = run.pace.clock(), self.identities[0]
             for identity in self._by_source:
-                run.recording.emit(Write(identity, step, "", WriteState.ENCLOSED, now, note=keyed))
+                entry = Write(identity, step.id, "", WriteState.ENCLOSED, now, note=keyed)
+                run.recording.emit(entry)
+
+        def carried() -> Iterable[tuple[str, str]]:
+            described = zip(self.identities, self._described(), strict=True)
+            yield from ((one, subject) for one, (_, subject) in described if subject is not None)
+            yield from records() if records else ()
 
         async def send_once(attempt: int) -> T:
             if run.stopping:
@@ -156,6 +199,7 @@ class Task:
             try:
                 self.note(WriteState.INTENDED)
                 await run.recording.commit()
+                await rivals.refuse_if_overtaken(run, step.id, carried)
                 result = await send(attempt)
             except StepError as error:
                 self.maybe_applied |= not error.not_applied
@@ -168,18 +212,29 @@ class Task:
             self.state = WriteState.DONE
             return result
 
-        return await context.attempt(send_once, lambda error: repeatable or error.not_applied)
+        return await context.attempt(
+            send_once, lambda error: step.is_repeatable or error.not_applied
+        )
 
-    def note(self, state: WriteState, note: str | None = None) -> None:
+    def note(self, state: WriteState, note: str | None = None, *, held: bool = False) -> None:
         context, self.state = self.context, state
-        step, now, labels = context.definition, context.run.pace.clock(), self._member_labels()
-        for identity, label in zip(self.identities, labels, strict=True):
-            write = Write(identity, step.id, label, state, now, step.is_repeatable, self.call)
+        step, now = context.definition, context.run.pace.clock()
+        harmless = step.is_repeatable and not held
+        for identity, (label, subject) in zip(self.identities, self._described(), strict=True):
+            write = Write(identity, step.id, label, state, now, harmless, self.call)
             write.payload, write.payloads, write.note = self._first_payload, self._payloads, note
+            write.target, write.subject = self._target, subject
             context.run.recording.emit(write)
 
-    def _member_labels(self) -> list[str]:
-        members = self.item.value
-        if isinstance(members, list) and len(members) == len(self.identities) > 1:
-            return [f"{Item(m, '').label(n)} in {self.label}" for n, m in enumerate(members, 1)]
-        return [self.label] * len(self.identities)
+    def _described(self) -> list[tuple[str, str | None]]:
+        """A label and a subject for each identity."""
+        subject, values = self.context.subject, self.item.value
+        if self._key:
+            return [(self._key, subject(self._key, is_key=True))] * len(self.identities)
+        if isinstance(values, list) and len(values) == len(self.identities):
+            members = [Item(value, "") for value in values]
+            return [
+                (f"{member.label(n)} in {self.label}", subject(member.name))
+                for n, member in enumerate(members, 1)
+            ]
+        return [(self.label, subject(self.item.name))] * len(self.identities)

@@ -1,17 +1,15 @@
 """Whether a retry could repeat a write."""
 
 from runglass.formats import words
-from runglass.insight.comparison import same_job
 from runglass.insight.failure import is_pipeline
 from runglass.insight.sampling import result_of
 from runglass.model.runs import Run, Step
 from runglass.model.status import RETRYABLE
 from runglass.model.summary import Claim, Safety, Summary
-from runglass.store import history, ledger, overlap, runs, transactions
+from runglass.store import ledger, overlap, runs, transactions
 from runglass.store.sql import Sql
 
 _LISTED = 5
-_LATER_RUNS = 30
 
 
 def add_writes(sql: Sql, run: Run, steps: list[Step], summary: Summary) -> None:
@@ -66,24 +64,19 @@ def _verdict(sql: Sql, run: Run, summary: Summary) -> tuple[Safety, str]:
 
 
 def overtaken(sql: Sql, run: Run) -> Claim | None:
-    """A later run may have read the same records and written them, in a ledger of its own.
+    """A later run has written a record whose write failed in this one.
 
     A retry that starts at the first step reads afresh, so it risks no more than any run does.
+    What the run never reached is compared by the retry itself, which holds it back.
     """
-    if not run.ledger or run.details.get("input") or run.failed_step in (None, 1):
+    if not run.ledger or run.failed_step in (None, 1):
         return None
-    nearest = history.page(sql, same_job(run), _LATER_RUNS, newer_than=run.position)
-    later = [
-        other
-        for other in (*nearest, *history.page(sql, same_job(run), _LATER_RUNS))
-        if other.position > run.position and other.ledger != run.ledger and other.ok_operations
-    ]
-    if found := overlap.written_elsewhere(sql, run.id, (other.id for other in later)):
-        return Claim(f"Run {found[0]} has since written an item named {found[1]}.", run=found[0])
-    is_known = overlap.has_unwritten(sql, run.id)
-    for other in later:
-        if not is_known or max(run.operations, other.operations) > overlap.COMPARED_OPERATIONS:
-            return Claim(f"Run {other.id} may have written the same records since.", run=other.id)
+    own = runs.lineage(sql, run)
+    own_steps = {step.name for step in runs.steps(sql, run)}
+    for step, records in overlap.unwritten(sql, run.ledger, own).items():
+        for rival in overlap.rivals(sql, records, run.details.get("read_by", run.id), own):
+            if rival.competes_with(step, own_steps):
+                return Claim(f"{rival}.", run=rival.run)
     return None
 
 

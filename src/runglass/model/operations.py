@@ -36,7 +36,7 @@ class WriteState(StrEnum):
     """Certainly not applied, so it may be sent again."""
     UNKNOWN = "unknown"
     ENCLOSED = "enclosed"
-    """A record that went out in a file, or under a key. Its note leads to that write's entry."""
+    """A record that went out in a file, or under a key. Its note is that write's identity."""
 
 
 @dataclass(slots=True)
@@ -55,6 +55,10 @@ class Write:
     payloads: int = 0
     """The first of the payloads that it gave, and how many. A retry passes them on."""
     note: str | None = None
+    target: str | None = None
+    """A digest of what makes a repeat harmless: the same path, URL or idempotency key."""
+    subject: str | None = None
+    """A digest of the record's name, or empty. With None, no other run is compared with it."""
     run: int = 0
     """The run that last tried it; the store sets it."""
 

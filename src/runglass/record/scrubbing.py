@@ -11,7 +11,7 @@ from runglass.formats.display import settle, strip_colour
 from runglass.model.events import CursorSaved, Event, RunFinished, RunQueued, TokensUsed
 from runglass.model.logs import MAX_LINE_CHARACTERS, LogLine
 from runglass.model.masks import Spelling
-from runglass.model.operations import Operation, Write
+from runglass.model.operations import Operation, Write, WriteState
 from runglass.model.payloads import Payload
 from runglass.model.runs import Step
 from runglass.model.transactions import (
@@ -78,6 +78,8 @@ class Scrubber:
                 scrubbed.append(self._payload(event, is_clean=event.n in clean))
             elif isinstance(event, CursorSaved):
                 scrubbed.append(CursorSaved(self._position(event.cursor, "cursor")))
+            elif isinstance(event, Write) and event.state is WriteState.ENCLOSED:
+                scrubbed.append(event)  # It holds only digests, which must stay whole.
             else:
                 for name, limit in _TEXT_FIELDS.get(type(event), {}).items():
                     setattr(event, name, self._sentence(getattr(event, name), limit))

@@ -47,6 +47,8 @@ class RetryPlan:
     risks: list[str] = field(default_factory=list)
     """How a write might be repeated. With any, a person must confirm."""
     notes: list[str] = field(default_factory=list)
+    overtaken: bool = False
+    """One of the risks is that a later run has written the same records."""
 
     def sentences(self) -> list[str]:
         """What the retry will do, apart from its risks."""
@@ -88,6 +90,10 @@ async def make_retry(
     }
     if choices.repeat_writes:
         details["repeat_writes"] = True
+    if plan.reused[1]:
+        details["read_by"] = run.details.get("read_by", run.id)
+    if plan.overtaken:
+        details["despite_later_runs"] = True
     lineage = {"ledger": run.ledger, "retry_number": run.retry_number + scheduled}
     if choices.from_step:
         lineage |= {"rerun_of": run.id, "from_step": choices.from_step}
@@ -176,6 +182,7 @@ def _fill_in(sql: Sql, plan: RetryPlan, pipeline: Pipeline, before: Pipeline | N
     plan.risks += _risks_to_done_writes(plan, pipeline, before)
     if start and (later_run := overtaken(sql, run)):
         plan.risks.append(later_run)
+        plan.overtaken = True
 
 
 def _reusable(
@@ -229,6 +236,8 @@ def _risks_to_done_writes(plan: RetryPlan, now: Pipeline, before: Pipeline | Non
             risks.append(f"{writes} would be sent again.")
         elif old and _record_sources(before, name) != _record_sources(now, name):
             risks.append(f"{writes} may not be recognised: its source has changed.")
+        elif old and start < index and _file_moved_unnoticed(before, old, step):
+            risks.append(f"{writes} may not be recognised: its path has changed.")
         elif now.depends_on_batching(index) and any(
             now.steps[earlier].batch for earlier in now.upstream(index) if earlier >= start
         ):
@@ -241,6 +250,15 @@ def _risks_to_done_writes(plan: RetryPlan, now: Pipeline, before: Pipeline | Non
     return risks
 
 
+def _file_moved_unnoticed(
+    before: Pipeline | None, old: StepDefinition, new: StepDefinition
+) -> bool:
+    """Such a file is recognised only if it would hold exactly the same records again."""
+    if not (before and old.files and old.files.write and new.files):
+        return False
+    return old.files.write != new.files.write and not before.traces_file_records
+
+
 def _step_named(pipeline: Pipeline | None, name: str) -> StepDefinition | None:
     return next((step for step in pipeline.steps if step.id == name), None) if pipeline else None
 
@@ -250,7 +268,11 @@ def _record_sources(pipeline: Pipeline | None, name: str) -> list[str]:
     if pipeline is None:
         return []
     earlier = (pipeline.steps[index] for index in pipeline.upstream(pipeline.index_of(name)))
-    return [step.id for step in earlier if step.makes_records]
+    return [
+        f"{step.id} {step.checkpoint and step.checkpoint.cursor.source}"
+        for step in earlier
+        if step.makes_records
+    ]
 
 
 def _read_again(pipeline: Pipeline, index: int, start: int) -> str | None:

@@ -30,6 +30,13 @@ def get(sql: Sql, ledger: str, identities: Iterable[str]) -> list[Write | None]:
     return [_write(row) if row else None for row in rows]
 
 
+def mark_met(sql: Sql, ledger: str, run_id: int, identities: Iterable[str]) -> None:
+    sql.execute_many(
+        "UPDATE writes SET met_by = :run WHERE ledger = :ledger AND identity = :identity",
+        ({"ledger": ledger, "run": run_id, "identity": identity} for identity in identities),
+    )
+
+
 def is_empty(sql: Sql, ledger: str) -> bool:
     return not sql.row("SELECT 1 FROM writes WHERE ledger = :ledger LIMIT 1", ledger=ledger)
 

@@ -3,7 +3,7 @@
 import json
 
 from runglass.model import times
-from runglass.store import payloads, runs, search_index, transactions, upkeep
+from runglass.store import passed_writes, payloads, runs, search_index, transactions, upkeep
 from runglass.store.definitions import IMPORTED
 from runglass.store.sql import Sql, number_list
 
@@ -185,10 +185,12 @@ def _delete_operations(sql: Sql, run_id: int) -> bool:
 
 
 def _delete_own_ledger(sql: Sql, run_id: int, ledger: str | None) -> bool:
-    """A sync's ledger stays: any later run may meet one of its records again. Another ledger is
-    read only by retries, and goes with the last run that could have one."""
-    if not ledger or ledger.startswith("sync/"):
+    """Unless it is a sync's, it is read only by retries, and goes with the last run that could
+    have one."""
+    if not ledger:
         return True
+    if ledger.startswith("sync/"):
+        return passed_writes.delete_some(sql, run_id, ledger, _SLICE_SMALL_ROWS)
     if sql.row(
         "SELECT 1 FROM runs WHERE id = (SELECT retried_in FROM runs WHERE id = :id)", id=run_id
     ):

@@ -4,10 +4,14 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any, Self
 
+from runglass.config.expressions import Scope
 from runglass.config.file_steps import S3, Files, Sftp
+from runglass.engine import placement
 from runglass.engine.failures import StepError
+from runglass.engine.places import staging
 from runglass.engine.places.base import Place, missing_extra
 from runglass.engine.places.local import LocalPlace
 from runglass.engine.places.patterns import Pattern
@@ -22,7 +26,7 @@ RECORDED_FILE_BYTES = 8 * 1024 * 1024
 class Access:
     def __init__(self, context: StepContext, config: Files) -> None:
         self._context = context
-        self._place = _place(context, config)
+        self._place = place_for(config, context.run.scope, context.run.definition.folder)
         self.last_call: int | None = None
 
     async def __aenter__(self) -> Self:
@@ -66,6 +70,18 @@ class Access:
 
         await self._call(Request("RENAME", path, [("Destination", new_path)]), attempt, act)
 
+    async def discard_staged(self, config: Files, attempt: int) -> None:
+        run = self._context.run
+
+        async def act() -> Response:
+            removed = await staging.discard(self._place, run.run, config, run.scope)
+            return _done(f"removed {words.count(removed, 'file')}")
+
+        folder = placement.fixed_folder(config.path, run.scope)
+        await self._call(
+            Request("DELETE", staging.staged_name(run.run, folder + "*")), attempt, act
+        )
+
     def record_unsent(self, path: str, source: IO[bytes]) -> None:
         call = Transaction(Request("PUT", path, body=_body(source)), self._context.run.pace.clock())
         call.error = "not sent in a dry run"
@@ -104,8 +120,7 @@ class Access:
         return outcome
 
 
-def _place(context: StepContext, config: Files) -> Place:
-    scope, folder = context.run.scope, context.run.definition.folder
+def place_for(config: Files, scope: Scope, folder: Path) -> Place:
     try:
         if isinstance(config, Sftp):
             from runglass.engine.places.sftp import SftpPlace

@@ -1,13 +1,17 @@
 """What every place can do. Paths use `/`, and are relative to the place's own starting point."""
 
+import os
+import secrets
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import IO
 
 from runglass.engine.failures import StepError
+from runglass.engine.items import digest
 from runglass.model.transactions import Headers
 
 BLOCK_BYTES = 1024 * 1024
+_MAX_NAME_BYTES = 255
 
 
 @dataclass(slots=True, frozen=True)
@@ -49,6 +53,9 @@ class Place(ABC):
     async def rename(self, path: str, new_path: str) -> None: ...
 
     @abstractmethod
+    async def remove(self, path: str) -> None: ...
+
+    @abstractmethod
     def explain(self, error: Exception) -> StepError | None:
         """What a library's error means, or None if it is not one that this place expects."""
 
@@ -56,7 +63,16 @@ class Place(ABC):
 def hidden_beside(path: str, suffix: str) -> str:
     """A name in the same folder that no pattern like `*.csv` matches."""
     folder, slash, name = path.rpartition("/")
-    return f"{folder}{slash}.{name}.{suffix}"
+    hidden = f".{name}.{suffix}"
+    if len(os.fsencode(hidden)) > _MAX_NAME_BYTES:
+        # The end of a name holds the suffixes by which a staged file is found again.
+        hidden = f".{digest(name)}{name[-40:]}.{suffix}"
+    return folder + slash + hidden
+
+
+def draft_beside(path: str) -> str:
+    """Unlike a process id, it is never the same for two machines that share a folder."""
+    return hidden_beside(path, f"{secrets.token_hex(4)}.part")
 
 
 def missing_extra(name: str) -> StepError:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from runglass.engine.failures import StepError
-from runglass.engine.places.base import BLOCK_BYTES, Entry, Place, hidden_beside
+from runglass.engine.places.base import BLOCK_BYTES, Entry, Place, draft_beside
 
 
 class LocalPlace(Place):
@@ -35,7 +35,10 @@ class LocalPlace(Place):
         await asyncio.to_thread(self._write, path, source)
 
     async def rename(self, path: str, new_path: str) -> None:
-        (self._start / path).replace(self._start / new_path)
+        await asyncio.to_thread(_replace, self._start / path, self._start / new_path)
+
+    async def remove(self, path: str) -> None:
+        (self._start / path).unlink(missing_ok=True)
 
     def explain(self, error: Exception) -> StepError | None:
         if not isinstance(error, OSError):
@@ -56,13 +59,24 @@ class LocalPlace(Place):
                         )
 
     def _write(self, path: str, source: IO[bytes]) -> None:
-        draft = self._start / hidden_beside(path, f"{os.getpid()}.part")
+        draft = self._start / draft_beside(path)
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as target:
                 shutil.copyfileobj(source, target, BLOCK_BYTES)
                 target.flush()
                 os.fsync(target.fileno())
-            draft.replace(self._start / path)
+            _replace(draft, self._start / path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, final: Path) -> None:
+    """The ledger is about to call it done, so the new name must outlast a power cut."""
+    draft.replace(final)
+    with suppress(OSError):  # The file is in place, and some file systems can't sync a folder.
+        folder = os.open(final.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

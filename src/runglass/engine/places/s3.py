@@ -1,7 +1,9 @@
 """Objects in an S3 bucket, or in a service with the same interface."""
 
+import mimetypes
 import os
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import cache
 from typing import IO, Any
 from urllib.parse import quote
@@ -21,6 +23,8 @@ from runglass.model.status import Category
 MAX_OBJECT_BYTES = 5 * 1024**3
 
 _REFUSED_LOGINS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
+# S3 asks for these to be tried again, though they come as a 400 or a 409.
+_PASSING = ("RequestTimeout", "OperationAborted", "ConditionalRequestConflict", "SlowDown")
 _session = cache(get_session)
 
 
@@ -86,12 +90,26 @@ class S3Place(Place):
         # The client closes what it is given, and another attempt needs the file again.
         with os.fdopen(os.dup(source.fileno()), "rb") as body:
             body.seek(0)
-            await self._client.put_object(Bucket=self._bucket, Key=path, Body=body)
+            await self._client.put_object(Bucket=self._bucket, Key=path, Body=body, **_typed(path))
 
     async def rename(self, path: str, new_path: str) -> None:
         source = {"Bucket": self._bucket, "Key": path}
-        await self._client.copy_object(Bucket=self._bucket, Key=new_path, CopySource=source)
-        await self._client.delete_object(**source)
+        await self._client.copy_object(
+            Bucket=self._bucket,
+            Key=new_path,
+            CopySource=source,
+            MetadataDirective="REPLACE",
+            **_typed(new_path),
+        )
+        try:
+            await self.remove(path)
+        except exceptions.ClientError as error:
+            # The copy is there for all to see, so this is no refusal of the write.
+            failure = self.explain(error)
+            raise (replace(failure, not_applied=False) if failure else error) from None
+
+    async def remove(self, path: str) -> None:
+        await self._client.delete_object(Bucket=self._bucket, Key=path)
 
     def explain(self, error: Exception) -> StepError | None:
         if isinstance(error, exceptions.ClientError):
@@ -100,9 +118,10 @@ class S3Place(Place):
             message = f"{said.get('Code')}: {said.get('Message')}"
             if said.get("Code") in _REFUSED_LOGINS:
                 return StepError(message, "denied", Category.AUTHENTICATION, None, True, fatal=True)
-            category = Category.EXTERNAL if status >= 500 or status == 429 else Category.SETUP
+            passing = status >= 500 or status in (408, 429) or said.get("Code") in _PASSING
+            category = Category.EXTERNAL if passing else Category.SETUP
             kind = {403: "denied", 404: "not_found"}.get(status, str(status))
-            return StepError(message, kind, category, not_applied=status < 500)
+            return StepError(message, kind, category, not_applied=300 <= status < 500)
         lost = (
             exceptions.ConnectionError,
             exceptions.HTTPClientError,
@@ -114,3 +133,9 @@ class S3Place(Place):
         if isinstance(error, exceptions.BotoCoreError | ValueError):
             return StepError(" ".join(str(error).split()), "denied", not_applied=True, fatal=True)
         return None
+
+
+def _typed(path: str) -> dict[str, str]:
+    """S3 guesses no type, and serves an object without one as a download."""
+    kind, coding = mimetypes.guess_type(path)
+    return {"ContentType": kind} if kind and not coding else {}

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Hashable
 
+from runglass.engine.book import Book
 from runglass.engine.items import Item
 from runglass.engine.steps.base import Handler, given
 from runglass.engine.task import Task
@@ -19,9 +20,11 @@ class BatchStep(Handler):
         for item in self.context.input:
             history: Hashable = ()
             if writers:
-                identities = [run.write_identity(s, key) for s in writers for key in item.sources]
+                identities = [book.identity(key) for book in writers for key in item.sources]
+                identities += [old for b in writers for old, _ in b.former_identities(item.sources)]
                 entries = await run.store.read(ledger.get, run.ledger, identities)
                 history = tuple(map(_sending, entries))
+            history = history, item.is_stand_in
             members = filling.setdefault(history, [])
             members.append(item)
             if len(members) == size:
@@ -32,12 +35,12 @@ class BatchStep(Handler):
     async def handle(self, task: Task) -> None:
         task.put(task.item.value)
 
-    async def _later_writes(self) -> list[str]:
+    async def _later_writes(self) -> list[Book]:
         run, pipeline = self.context.run, self.context.run.definition.pipeline
         if await run.store.read(ledger.is_empty, run.ledger):
             return []
         return [
-            step.id
+            Book(run, step.id)
             for index, step in enumerate(pipeline.steps)
             if step.is_write and self.context.index in pipeline.upstream(index)
         ]

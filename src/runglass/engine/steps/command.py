@@ -30,6 +30,10 @@ class CommandStep(Handler):
         stdin = to_wire(command.stdin.text(scope)) if command.stdin else None
         if definition.may_change_things and run.dry_run:
             context.log(Level.INFO, f"Would run {shlex.join(argv)}")
+            if command.output == "log":
+                task.result(task.item.value)
+            else:
+                task.stand_in()
             return
 
         async def start(_: int) -> bytes:

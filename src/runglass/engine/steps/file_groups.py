@@ -4,10 +4,11 @@ import asyncio
 import hashlib
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from runglass.config.expressions import Template
 from runglass.engine.failures import ITEM_ERRORS, StepError, as_step_error
-from runglass.engine.items import Item, digest
+from runglass.engine.items import STAND_IN, EarlierFile, Item, digest
 from runglass.engine.step_context import StepContext
 from runglass.engine.steps.base import Refused
 from runglass.engine.task import Task
@@ -19,29 +20,43 @@ from runglass.store.sql import Sql
 _PAGE = 500
 # Groups come back in this order, so a bad item is reported before any file is written.
 _REFUSED, _EARLIER, _FILE = "1", "2", "3"
+_ELSEWHERE = "It may have been written, and its records would now go into another file"
+
+
+class _Before(NamedTuple):
+    """The file that a record went into, or may have."""
+
+    file: Write
+    by_this_run: bool
+    """Or by the run that this one retries."""
+    identity: str
+    doubt: str
 
 
 class FileGroups:
     """All the items that name one path go into that one file.
 
-    A sync reads some records again, so its ledger also says which file each one went into.
+    Where a record can come again under another path, the ledger says which file it went into.
     """
 
     def __init__(self, context: StepContext, path: Template) -> None:
         self._context = context
         self._path = path
-        self._tracks_records = (
-            context.run.definition.pipeline.is_sync and not context.definition.key
-        )
+        self._owner = digest(context.run.root)
+        self._in_doubt: set[str] = set()
+        self._earlier: dict[str, _Before] = {}
+        self.traces_records = context.run.definition.pipeline.traces_file_records
 
     async def gather(self) -> None:
         run, items = self._context.run, iter(self._context.input)
+        looks_back = self.traces_records and not await run.store.read(ledger.is_empty, run.ledger)
         while page := list(islice(items, _PAGE)):
-            earlier: list[str | None] = [None] * len(page)
-            if self._tracks_records and not run.repeats_writes:
+            earlier: list[_Before | None] = [None] * len(page)
+            if looks_back:
                 earlier = await run.store.read(self._delivered_in, page)
-            for item, file in zip(page, earlier, strict=True):
-                self._place(item, file)
+                await self._context.book.note_met()
+            for item, before in zip(page, earlier, strict=True):
+                self._place(item, before)
             await asyncio.sleep(0)
 
     def units(self) -> Iterator[Item]:
@@ -52,28 +67,43 @@ class FileGroups:
                 for value, origin, reason in map(jsonvalues.loads, scratch.members(group)):
                     yield Refused(value, origin, StepError(reason, "expression"))
             elif kind == _EARLIER:
-                # The ledger skips it, and hands its result to the later steps that still need it.
-                yield Item({}, name)
+                # The ledger holds it, or skips it and hands its result to later steps.
+                before = self._earlier[name]
+                yield EarlierFile(
+                    {"path": before.file.item}, self._origin(group), name, before.doubt
+                )
             else:
-                yield Item({"path": name}, self._origin(name))
+                yield Item({"path": name}, self._origin(group))
 
     def members(self, path: str) -> Iterator[Item]:
-        return (Item(value, origin) for value, origin, _ in self._entries(path))
+        return (Item(value, origin) for value, origin, _ in self._entries(_FILE + path))
+
+    def records(self, path: str) -> Iterator[tuple[str, str]]:
+        """The identity and subject of each record that is new in this file, for comparing runs."""
+        return ((one, subject) for one, subject in self._new_records(path) if subject is not None)
 
     async def note_records(self, task: Task, path: str) -> None:
         """Called before the file's write, whose own entry then tells if they were delivered."""
         run, step = self._context.run, self._context.definition.id
-        if not self._tracks_records or run.dry_run:
+        if not self.traces_records or run.dry_run:
             return
-        file, now = f"{self._owner(path)} {task.item.origin}", run.pace.clock()
-        for count, (_, origin, delivered) in enumerate(self._entries(path), 1):
-            for source in () if delivered else origin.split("\n"):
-                identity = run.write_identity(step, source)
-                run.recording.emit(Write(identity, step, "", WriteState.ENCLOSED, now, note=file))
+        task.maybe_applied |= path in self._in_doubt
+        now = run.pace.clock()
+        for count, (identity, subject) in enumerate(self._new_records(path), 1):
+            entry = Write(identity, step, "", WriteState.ENCLOSED, now, note=task.identities[0])
+            entry.target, entry.subject = self._owner, subject
+            run.recording.emit(entry)
             if count % _PAGE == 0:
                 await run.recording.commit(synced=False)
 
-    def _place(self, item: Item, earlier_file: str | None) -> None:
+    def _new_records(self, path: str) -> Iterator[tuple[str, str | None]]:
+        context = self._context
+        for value, origin, delivered in self._entries(_FILE + path):
+            item = Item(value, origin)
+            for source in () if delivered else item.sources:
+                yield context.book.identity(source), context.subject(item.name)
+
+    def _place(self, item: Item, before: _Before | None) -> None:
         context = self._context
         try:
             path = context.path(self._path, context.scope(item.value))
@@ -82,38 +112,51 @@ class FileGroups:
             reason = str(as_step_error(error))
             context.scratch.add(_REFUSED, jsonvalues.dumps([item.value, item.origin, reason]))
             return
-        owner, _, origin = (earlier_file or "").partition(" ")
-        if earlier_file and owner != self._owner(path):
-            context.scratch.add(_EARLIER + origin, b"")
-        else:
-            # A retry that replaces its own file must leave none of its records out.
-            entry = [item.value, item.origin, bool(earlier_file)]
-            context.scratch.add(_FILE + path, jsonvalues.dumps(entry))
+        done = before is not None and before.file.state is WriteState.DONE
+        if before and not self._replaces(before, path):
+            self._earlier[before.identity] = before
+            context.scratch.add(
+                _EARLIER + before.identity, jsonvalues.dumps([0, item.origin, done])
+            )
+            return
+        if before and not done:
+            self._in_doubt.add(path)
+        # A retry that replaces its own file must leave none of its records out.
+        context.scratch.add(_FILE + path, jsonvalues.dumps([item.value, item.origin, done]))
 
-    def _delivered_in(self, sql: Sql, items: list[Item]) -> list[str | None]:
-        run, step = self._context.run, self._context.definition.id
+    def _replaces(self, before: _Before, path: str) -> bool:
+        file = before.file
+        if file.identity != before.identity or file.target != digest(path):
+            return False
+        if file.state is WriteState.DONE:
+            return before.by_this_run
+        return file.idempotent and self._context.definition.is_repeatable
 
-        def entry(source: str) -> Write | None:
-            return ledger.get(sql, run.ledger, [run.write_identity(step, source)])[0]
+    def _delivered_in(self, sql: Sql, items: list[Item]) -> list[_Before | None]:
+        book = self._context.book
 
-        def file_of(item: Item) -> str | None:
-            record = entry(item.sources[0])
-            file = entry(record.note.partition(" ")[2]) if record and record.note else None
-            return record.note if record and file and file.state is WriteState.DONE else None
+        def file_of(source: str) -> _Before | None:
+            record = book.entry(sql, book.identity(source))
+            if record and (file := book.carrier(sql, record)):
+                return _Before(file, record.target == self._owner, file.identity, _ELSEWHERE)
+            if record is None and (found := book.sent_formerly(sql, [source])):
+                # A person's word on the other step's file is kept under this step's name.
+                file, verdict = found[0], book.entry(sql, book.identity(found[0].identity))
+                if verdict is None or verdict.state is not WriteState.REJECTED:
+                    return _Before(file, False, book.identity(file.identity), found[1])
+            return None
 
-        return [file_of(item) for item in items]
+        return [file_of(item.sources[0]) for item in items]
 
-    def _owner(self, path: str) -> str:
-        return digest(self._context.run.root, path)
+    def _entries(self, group: str) -> Iterator[tuple[object, str, bool]]:
+        return map(jsonvalues.loads, self._context.scratch.members(group))
 
-    def _entries(self, path: str) -> Iterator[tuple[object, str, bool]]:
-        return map(jsonvalues.loads, self._context.scratch.members(_FILE + path))
-
-    def _origin(self, path: str) -> str:
+    def _origin(self, group: str) -> str:
         """A file is known by its records, since a retry may give it another name."""
-        hasher, position = hashlib.blake2b(digest_size=16), ""
-        for member in self.members(path):
-            hasher.update(member.origin.encode())
-            if member.position:
-                position = Item(None, f"{position}\n{member.origin}").position
-        return hasher.hexdigest() + position
+        hasher, position, mark = hashlib.blake2b(digest_size=16), "", ""
+        for _, origin, _ in self._entries(group):
+            hasher.update(origin.encode())
+            mark = mark or (STAND_IN if origin.startswith(STAND_IN) else "")
+            if " " in origin:
+                position = Item(None, f"{position}\n{origin}").position
+        return mark + hasher.hexdigest() + position

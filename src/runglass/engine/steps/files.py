@@ -3,7 +3,7 @@
 import asyncio
 import posixpath
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from typing import IO, Any
@@ -84,13 +84,17 @@ class FilesStep(Handler):
 
     async def deliver(self, task: Task, path: str) -> None:
         async with self.content(task, path) as file:
+            size = file.seek(0, 2)
             if self.context.run.dry_run:
                 self.access.record_unsent(path, file)
-                return
-            size = file.seek(0, 2)
-            await task.write(partial(self.access.upload, path, file))
+            else:
+                await self.send(task, path, partial(self.access.upload, path, file))
         task.call = self.access.last_call
         task.put({"name": posixpath.basename(path), "path": path, "size": size})
+
+    async def send(self, task: Task, path: str, act: Callable[[int], Awaitable[None]]) -> None:
+        traced = self.config.action == "write" and self._groups.traces_records
+        await task.write(act, path, partial(self._groups.records, path) if traced else None)
 
     @asynccontextmanager
     async def content(self, task: Task, path: str) -> AsyncIterator[IO[bytes]]:

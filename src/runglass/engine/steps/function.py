@@ -54,6 +54,7 @@ class FunctionStep(Handler):
         arguments = {name: value.value(task.scope) for name, value in python.args.items()}
         if context.definition.may_change_things and context.run.dry_run:
             context.log(Level.INFO, f"Would call {python.function} for {task.label}")
+            task.stand_in()
             return
 
         def call_in_thread() -> Any:

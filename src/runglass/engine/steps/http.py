@@ -1,6 +1,6 @@
 """`http`: a call for each item, and for each page."""
 
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,10 @@ from runglass.config.sandbox import as_text
 from runglass.engine.failures import StepError
 from runglass.engine.steps.base import Handler, given
 from runglass.engine.task import Task
+from runglass.engine.web import fields
 from runglass.engine.web.client import Reply, WebClient
 from runglass.engine.web.credentials import Credentials
-from runglass.engine.web.requests import Draft, draft_request
+from runglass.engine.web.requests import Draft, draft_request, resolved
 from runglass.formats import jsonvalues, media
 from runglass.model.errors import InputError
 from runglass.model.payloads import JSON_TYPE
@@ -33,20 +34,22 @@ class HttpStep(Handler):
         draft = draft_request(task, http)
         if http.is_write and context.run.dry_run:
             task.call = self._client.record_unsent(await self._credentials.added_to(draft, task, 1))
+            task.stand_in()
             return
         seen: set[httpx2.URL] = set()
         while True:
             seen.add(draft.url)
             send = partial(self._send, task, draft)
-            reply = await (task.write(send) if http.is_write else context.attempt(send))
-            body, media_type = _parsed(reply)
+            reply = await (
+                task.write(send, self._target(task, draft))
+                if http.is_write
+                else context.attempt(send)
+            )
+            body, data, media_type = _parsed(reply)
             response = _described(reply)
-            task.result(body, reply.body, media_type, response=response)
+            task.result(body, data, media_type, response=response)
             scope = task.scope | {"body": body, "response": response}
-            try:
-                following = self._next_page(draft, reply, scope)
-            except (httpx2.InvalidURL, UnicodeError) as error:
-                raise StepError(f"The next page's URL is not valid: {error}", "format") from None
+            following = self._next_page(draft, reply, scope)
             if following is None:
                 return
             if following in seen:
@@ -57,13 +60,21 @@ class HttpStep(Handler):
                 )
             draft = draft.moved_to(following)
 
+    def _target(self, task: Task, draft: Draft) -> str | None:
+        if self.context.definition.idempotent:
+            return None
+        return task.idempotency_key if self._http.idempotency_key else f"{draft.method} {draft.url}"
+
     async def _send(self, task: Task, draft: Draft, attempt: int) -> Reply:
         try:
             request = await self._credentials.added_to(draft, task, attempt)
         except ExpressionError as error:
             raise StepError(str(error), "expression", not_applied=True) from None
+        accept = self._http.accept
+        if task.maybe_applied and draft.method == "DELETE":
+            accept |= {404, 410}  # That is how the earlier try looks if it worked.
         try:
-            reply = await self._client.exchange(request, self._http.accept, attempt)
+            reply = await self._client.exchange(request, accept, attempt)
         except StepError as error:
             if error.type == "401" and self._credentials.forget_token(request):
                 error.category, error.wait_ms = Category.AUTHENTICATION, 0
@@ -81,29 +92,33 @@ class HttpStep(Handler):
         if http.cursor:
             cursor = http.cursor.value.value_or_none(scope, on_missing)
             done = cursor is None or cursor is False or cursor == ""
-            return None if done else draft.url.copy_set_param(http.cursor.param, as_text(cursor))
+            return None if done else draft.url_with(http.cursor.param, as_text(cursor))
         if http.next is None:
             return None
         if http.next.source == "link":
             link = scope["response"]["links"].get("next")
         else:
             link = http.next.value_or_none(scope, on_missing)
-        return reply.url.join(as_text(link)) if link else None
+        return resolved(reply.url, as_text(link)) if link else None
 
 
-def _parsed(reply: Reply) -> tuple[Any, str]:
-    """The body for expressions, and the media type of its payload."""
-    declared = reply.response.headers.get("content-type", "")
-    if not reply.body:
-        return None, "text/plain"
+def _parsed(reply: Reply) -> tuple[Any, bytes, str]:
+    """The body for expressions, and the data and media type of its payload."""
+    declared, data = reply.response.headers.get("content-type", ""), reply.body
+    if not data:
+        return None, data, "text/plain"
     says_json = "json" in media.essence(declared)
-    if says_json or media.shape_of(reply.body, declared) is media.Shape.JSON:
-        try:
-            return jsonvalues.loads(reply.body), JSON_TYPE
-        except InputError:
-            # Passed on as text, under a type that doesn't promise otherwise.
-            declared = "text/plain" if says_json else declared
-    return media.decode(reply.body, declared), declared[:200] or "text/plain"
+    if says_json or media.shape_of(data, declared) is media.Shape.JSON:
+        with suppress(InputError):
+            return jsonvalues.loads(data), data, JSON_TYPE
+        # JSON should be UTF-8, whatever is declared. Some is really in the declared charset.
+        charset = media.charset(declared)
+        with suppress(InputError, UnicodeError):
+            recoded = data.decode(charset).encode()
+            return jsonvalues.loads(recoded), recoded, JSON_TYPE
+        # Passed on as text, under a type that doesn't promise otherwise.
+        declared = f"text/plain; charset={charset}" if says_json else declared
+    return media.decode(data, declared), data, declared[:200] or "text/plain"
 
 
 def _described(reply: Reply) -> dict[str, Any]:
@@ -111,9 +126,5 @@ def _described(reply: Reply) -> dict[str, Any]:
     return {
         "status": response.status_code,
         "headers": {from_wire(k).lower(): from_wire(v) for k, v in response.headers.raw},
-        "links": {
-            relation: link["url"]
-            for link in response.links.values()
-            for relation in link.get("rel", "").lower().split()
-        },
+        "links": fields.links(response.headers),
     }

@@ -5,7 +5,6 @@ import ssl
 import time
 from collections.abc import Container
 from dataclasses import dataclass, replace
-from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any, Self
 
@@ -14,7 +13,8 @@ import httpx2
 from runglass.config.http_step import Http
 from runglass.engine.failures import StepError, network_error
 from runglass.engine.step_context import StepContext
-from runglass.engine.web.requests import Draft, parse_url
+from runglass.engine.web import fields
+from runglass.engine.web.requests import Draft, resolved
 from runglass.formats import calls, words
 from runglass.formats.remote_errors import remote_message
 from runglass.model import times
@@ -74,15 +74,17 @@ class WebClient:
 
     async def exchange(self, draft: Draft, accept: Container[int], attempt: int) -> Reply:
         """The accepted reply at the end of any redirects, or a StepError."""
-        for hop in range(MAX_REDIRECTS + 1):
+        may_have_acted = False
+        for _ in range(MAX_REDIRECTS + 1):
             try:
                 reply = await self._send(draft, accept, attempt)
                 if reply.response.status_code in accept:
                     return reply
-                draft = _redirected(draft, reply.response)
+                # Only these two say that the request is still to be made.
+                may_have_acted |= reply.response.status_code not in (307, 308)
+                draft = _redirected(draft, reply)
             except StepError as error:
-                # A server that answered with a redirect may have acted first.
-                error.not_applied &= hop == 0
+                error.not_applied &= not may_have_acted
                 raise
         raise StepError(f"More than {MAX_REDIRECTS} redirects", "limit", call=reply.call)
 
@@ -129,7 +131,10 @@ class WebClient:
             outcome, body = calls.outcome(call), call.response.body.data if call.response else b""
             n = self._context.record_call(call)
         if error:
-            raise replace(error, message=outcome, call=n, not_applied=not stopwatch.began_sending)
+            # A refusal stands, even if its body could not be read.
+            refused = call.response is not None and self._means_not_applied(response.status_code)
+            unsent = not stopwatch.began_sending
+            raise replace(error, message=outcome, call=n, not_applied=unsent or refused)
         if call.failed:
             raise self._refusal(outcome, response, body, n)
         return Reply(draft.url, response, body, n)
@@ -140,7 +145,9 @@ class WebClient:
         status, context = response.status_code, self._context
         quotable = context.run.quotable(body[:_QUOTED_BYTES])
         said = remote_message(quotable, response.headers.get("content-type"))
-        wait_ms = _retry_after(response) if status in (429, 503) else None
+        passing = status in (408, 429) or status >= 500
+        # A 413 with this header is a passing one too.
+        wait_ms = fields.retry_after(response.headers) if passing or status == 413 else None
         if wait_ms:
             # The request to wait is meant for parallel calls too.
             pause = min(wait_ms, times.MINUTE)
@@ -148,11 +155,14 @@ class WebClient:
         return StepError(
             f"{outcome}: {said}" if said else outcome,
             str(status),
-            Category.EXTERNAL if status in (408, 429) or status >= 500 else Category.SETUP,
+            Category.EXTERNAL if passing or wait_ms is not None else Category.SETUP,
             n,
-            not_applied=400 <= status < 500 or status in context.definition.not_applied,
+            not_applied=self._means_not_applied(status),
             wait_ms=wait_ms,
         )
+
+    def _means_not_applied(self, status: int) -> bool:
+        return 400 <= status < 500 or status in self._context.definition.not_applied
 
     async def _wait_for_turn(self) -> None:
         pace = self._context.run.pace
@@ -175,12 +185,15 @@ class _Stopwatch:
         self.began_sending = False
         self._began = self._phase_began = time.perf_counter()
 
-    async def trace(self, event: str, _: Any) -> None:
+    async def trace(self, event: str, about: dict[str, Any]) -> None:
         _, name, edge = event.split(".")
         now = time.perf_counter()
         if edge == "started":
             self._phase_began = now
-            self.began_sending |= name == "send_request_headers"
+            # Asking a proxy for a tunnel sends nothing of the request itself.
+            self.began_sending |= (
+                name == "send_request_headers" and about["request"].method != b"CONNECT"
+            )
         elif phase := _PHASES.get(name):
             self.phases[phase] = round(
                 self.phases.get(phase, 0) + (now - self._phase_began) * 1000, 2
@@ -213,9 +226,11 @@ def _headers(headers: httpx2.Headers) -> Headers:
 
 
 async def _read(response: httpx2.Response, chunks: list[bytes]) -> None:
-    size = 0
+    size, coding = 0, fields.unknown_coding(response.headers)
     try:
         async for chunk in response.aiter_bytes():
+            if coding:
+                raise StepError(f"the response is compressed with {coding}, unasked", "format")
             chunks.append(chunk)
             if (size := size + len(chunk)) > MAX_BODY_BYTES:
                 raise StepError("the response is larger than the limit of 256 MiB", "limit")
@@ -223,23 +238,15 @@ async def _read(response: httpx2.Response, chunks: list[bytes]) -> None:
         await response.aclose()
 
 
-def _redirected(draft: Draft, response: httpx2.Response) -> Draft:
-    status = response.status_code
-    if status in (301, 302) and draft.method not in ("GET", "HEAD"):
-        # Browsers go on with a GET, which would pass for a write that never happened.
-        where = response.headers["location"]
-        raise StepError(f"{draft.method} was redirected ({status}) to {where}", str(status))
-    if status == 303 and draft.method != "HEAD":
-        kept = {k: v for k, v in draft.headers.items() if not k.lower().startswith("content-")}
-        draft = replace(draft, method="GET", body=b"", headers=kept)
-    return draft.moved_to(parse_url(str(draft.url.join(response.headers["location"]))))
-
-
-def _retry_after(response: httpx2.Response) -> int | None:
-    asked = response.headers.get("retry-after", "").strip()
+def _redirected(draft: Draft, reply: Reply) -> Draft:
+    status, where = reply.response.status_code, reply.response.headers["location"]
     try:
-        if asked.replace(".", "", 1).isdigit():
-            return int(float(asked[:12]) * 1000)
-        return max(0, times.from_datetime(parsedate_to_datetime(asked)) - times.now())
-    except ValueError:
-        return None
+        if status in (301, 302) and draft.method not in ("GET", "HEAD"):
+            # Browsers go on with a GET, which would pass for a write that never happened.
+            raise StepError(f"{draft.method} was redirected ({status}) to {where}", str(status))
+        if status == 303 and draft.method != "HEAD":
+            kept = {k: v for k, v in draft.headers.items() if not k.lower().startswith("content-")}
+            draft = replace(draft, method="GET", body=b"", headers=kept)
+        return draft.moved_to(resolved(draft.url, where))
+    except StepError as error:
+        raise replace(error, call=reply.call, not_applied=True) from None

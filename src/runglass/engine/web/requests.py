@@ -1,10 +1,11 @@
 """From an http step and an item to the request that is to be sent."""
 
 import mimetypes
+import secrets
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote_plus, urlencode
 
 import httpx2
 
@@ -15,9 +16,9 @@ from runglass.config.sandbox import as_text
 from runglass.engine import placement
 from runglass.engine.failures import StepError
 from runglass.engine.task import Task
-from runglass.formats import jsonvalues
+from runglass.formats import jsonvalues, media
 from runglass.model.payloads import JSON_TYPE
-from runglass.model.transactions import MAX_BODY_BYTES, to_wire
+from runglass.model.transactions import MAX_BODY_BYTES, from_wire, to_wire
 
 _ORDINARY_HEADERS = {
     "Accept": b"*/*",
@@ -47,6 +48,13 @@ class Draft:
         except httpx2.InvalidURL as error:
             raise StepError(str(error), "expression", not_applied=True) from None
 
+    def url_with(self, name: str, value: str) -> httpx2.URL:
+        """With one parameter replaced, and the others spelled exactly as they were."""
+        pairs = self.url.query.decode().split("&")
+        kept = "&".join(pair for pair in pairs if unquote_plus(pair.partition("=")[0]) != name)
+        without = replace(self, url=self.url.copy_with(query=kept.encode() or None))
+        return without.with_query([(name, value)]).url
+
     def moved_to(self, url: httpx2.URL) -> "Draft":
         """Credentials don't follow a redirect or a link to another origin, and any header of the
         author's may be one."""
@@ -67,10 +75,11 @@ def draft_request(task: Task, http: Http) -> Draft:
         _check_origin(draft.url, http, scope)
     if http.query:
         draft = draft.with_query(_pairs(http.query, scope))
-    if content := _content(task, http):
-        draft = replace(draft, body=content[0]).with_header("Content-Type", content[1].encode())
     for name, template in http.headers.items():
         draft = draft.with_header(name, placement.header_value(name, template.text(scope)))
+    stated = next((v for k, v in draft.headers.items() if k.lower() == "content-type"), b"")
+    if content := _content(task, http, from_wire(stated)):
+        draft = replace(draft, body=content[0]).with_header("Content-Type", to_wire(content[1]))
     if http.idempotency_key and http.is_write:
         name = "Idempotency-Key" if http.idempotency_key is True else http.idempotency_key
         draft = draft.with_header(name, task.idempotency_key.encode())
@@ -90,6 +99,14 @@ def parse_url(address: str) -> httpx2.URL:
     if not 0 <= (url.port or 0) <= 65535:
         raise StepError(f"{url.port} is not a port", "expression", not_applied=True)
     return url.copy_with(fragment=None)
+
+
+def resolved(base: httpx2.URL, reference: str) -> httpx2.URL:
+    """Where a server's redirect or link leads."""
+    try:
+        return parse_url(str(base.join(reference)))
+    except (httpx2.InvalidURL, ValueError) as error:
+        raise StepError(f"The server named {reference!r}, not a URL: {error}", "format") from None
 
 
 def form_request(url: str, fields: list[tuple[str, str]]) -> Draft:
@@ -127,19 +144,33 @@ def _pairs(template: Template, scope: Scope) -> list[tuple[str, str]]:
     ]
 
 
-def _content(task: Task, http: Http) -> tuple[bytes, str] | None:
-    scope = task.scope
-    if http.json_:
-        return jsonvalues.dumps(http.json_.value(scope)), JSON_TYPE
-    if http.form:
-        encoded = urlencode(_pairs(http.form, scope), errors="surrogateescape")
-        return encoded.encode(), "application/x-www-form-urlencoded"
-    if http.body:
-        return to_wire(http.body.text(scope)), "text/plain; charset=utf-8"
+def _content(task: Task, http: Http, stated: str) -> tuple[bytes, str] | None:
+    """The body and its type. A type that the author states decides the charset."""
+    scope, charset = task.scope, media.charset(stated)
+    try:
+        if http.json_:
+            data = jsonvalues.dumps(http.json_.value(scope))
+            return data if charset == "utf-8" else data.decode().encode(
+                charset
+            ), stated or JSON_TYPE
+        if http.form:
+            pairs = _pairs(http.form, scope)
+            encoded = urlencode(pairs, encoding=charset, errors="surrogateescape")
+            return encoded.encode(), stated or "application/x-www-form-urlencoded"
+        if http.body:
+            data = http.body.text(scope).encode(charset, "surrogateescape")
+            return data, stated or "text/plain; charset=utf-8"
+    except UnicodeEncodeError as error:
+        lacking = error.object[error.start]
+        raise StepError(f"The body holds {lacking!r}, which {charset} lacks", "format") from None
     if http.multipart:
         parts = [(name, _part(task, part)) for name, part in http.multipart.items()]
-        encoder = httpx2.Request("POST", "http://localhost", files=parts)
-        return encoder.read(), encoder.headers["Content-Type"]
+        boundary = secrets.token_hex(16)
+        kind = stated or "multipart/form-data"
+        kind = kind if "boundary=" in kind.lower() else f"{kind}; boundary={boundary}"
+        # The encoder finds the boundary only in a form's type.
+        as_form = {"Content-Type": "multipart/form-data;" + kind.partition(";")[2]}
+        return httpx2.Request("POST", "http://localhost", files=parts, headers=as_form).read(), kind
     return None
 
 

@@ -210,9 +210,15 @@ CREATE TABLE writes (
     payload INTEGER,
     payloads INTEGER NOT NULL,
     note TEXT,
+    target TEXT,
+    subject TEXT,
     run_id INTEGER NOT NULL,
+    -- The last run that read its record again and found it here.
+    met_by INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (ledger, identity)
 ) WITHOUT ROWID;
+CREATE INDEX writes_by_identity ON writes (identity, run_id) WHERE subject IS NOT NULL;
+CREATE INDEX writes_by_subject ON writes (subject, run_id) WHERE subject > '';
 CREATE INDEX writes_unsettled ON writes (ledger) WHERE state IN ('intended', 'unknown');
 
 CREATE TABLE revisions (

@@ -1,0 +1,67 @@
+"""One write step's part of the ledger."""
+
+from collections.abc import Iterable, Iterator
+
+from runglass.engine.context import RunContext
+from runglass.engine.items import digest
+from runglass.engine.renames import Names
+from runglass.model.operations import Write, WriteState
+from runglass.store import ledger
+from runglass.store.sql import Sql
+
+_MET_AT_ONCE = 500
+
+
+class Book:
+    def __init__(self, run: RunContext, step: str) -> None:
+        self._run = run
+        self._names = run.ledger_names.get(step) or Names(step)
+        self._met: list[str] = []
+
+    def identity(self, key: str) -> str:
+        return self._under(self._names.own, key)
+
+    def former_identities(self, keys: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """What these writes were known by, if this step is one that is gone. With its name."""
+        perhaps = self._names.perhaps
+        return ((self._under(old.name, key), old.step) for key in keys for old in perhaps)
+
+    @property
+    def may_be_renamed(self) -> bool:
+        return bool(self._names.perhaps)
+
+    def entry(self, sql: Sql, identity: str) -> Write | None:
+        [found] = ledger.get(sql, self._run.ledger, [identity])
+        if found and self._run.in_a_sync:
+            self._met.append(identity)
+        return found
+
+    def standing(self, sql: Sql, identities: Iterable[str]) -> list[Write | None]:
+        """The ledger's word on each identity: None if nothing stands in the way of sending."""
+        return [self.carrier(sql, self.entry(sql, identity)) for identity in identities]
+
+    def carrier(self, sql: Sql, entry: Write | None) -> Write | None:
+        """The write that took an entry's record out, or may have."""
+        if entry and entry.state is WriteState.ENCLOSED:
+            entry = self.entry(sql, entry.note or "")
+        if entry is None or entry.state in (WriteState.REJECTED, WriteState.ENCLOSED):
+            return None
+        return None if self._run.repeats_writes and entry.run != self._run.run.id else entry
+
+    def sent_formerly(self, sql: Sql, keys: Iterable[str]) -> tuple[Write, str] | None:
+        """A write of one of these records by a step that is gone, and why that is a doubt."""
+        for identity, step in self.former_identities(keys):
+            if write := self.carrier(sql, self.entry(sql, identity)):
+                return write, f"Step {step} sent it, and may be this step under its old name"
+        return None
+
+    async def note_met(self, at_least: int = _MET_AT_ONCE) -> None:
+        """Pruning keeps the entries of a sync whose records are still being read."""
+        run = self._run
+        if len(self._met) >= at_least:
+            met, self._met = self._met, []
+            if not run.dry_run:
+                await run.store.write(ledger.mark_met, run.ledger, run.run.id, met)
+
+    def _under(self, name: str, key: str) -> str:
+        return digest(self._run.run.name, self._run.run.environment, name, key)
