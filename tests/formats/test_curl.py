@@ -189,7 +189,7 @@ def test_the_usual_command_is_short():
     headers = [("Host", "a.test"), ("Authorization", value), ("Accept", "*/*"), ("User-Agent", "x")]
     call = Transaction(Request("GET", "https://a.test/orders", headers), 0, masks=[mask])
     assert command_for(call).text.split(" \\\n  ") == [
-        "curl -q 'https://a.test/orders'",
+        "curl -q -sS 'https://a.test/orders'",
         "-H 'Authorization: Bearer '\"${SHOP_TOKEN:?}\"",
         "-H 'Accept: */*'",
         "-H 'User-Agent: x'",

@@ -11,12 +11,15 @@ from runglass.record.masking import Masker
     st.binary(max_size=17),
     st.binary(max_size=9),
 )
-def test_a_learned_secret_is_a_candidate_at_any_offset(secrets, before, after):
+def test_a_learned_secret_is_found_at_any_offset(secrets, before, after):
     learned = Learned()
     for secret in secrets:
         learned.add(secret, "token", Spelling.PLAIN)
     for secret in secrets:
-        assert secret in learned.candidates(before + secret + after)
+        found = learned.occurrences(before + secret + after)
+        assert any(each.start < len(before + secret) and each.end > len(before) for each in found)
+        if len(secret) >= 15:
+            assert (len(before), len(before + secret)) in [each[:2] for each in found]
 
 
 def test_a_token_is_remembered_through_a_thousand_changes_of_cookie():
@@ -32,5 +35,5 @@ def test_only_the_oldest_are_forgotten():
     secrets = [b"%020d" % number for number in range(MAX_LONG + 1)]
     for secret in secrets:
         learned.add(secret, "token", Spelling.PLAIN)
-    assert secrets[0] not in learned.candidates(secrets[0])
-    assert secrets[1] in learned.candidates(secrets[1])
+    assert not learned.occurrences(secrets[0])
+    assert learned.occurrences(secrets[1])

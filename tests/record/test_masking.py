@@ -41,8 +41,8 @@ from tests.support.factories import add_run, call, everything_stored, messages
         ('{"m":"Cookie: a=1; b=2"}', '{"m":"Cookie: ‹Cookie›"}'),
         ('{"m":"password=\\"a b\\" n=1"}', '{"m":"password=\\"‹password›\\" n=1"}'),
         ('"href=\\"/a?token=abc\\""', '"href=\\"/a?token=‹token›\\""'),
-        ('password: a"b,c}d next', "password: ‹password› next"),
-        ("DB_PASSWORD=abc next", "DB_PASSWORD=‹DB_PASSWORD› next"),
+        ('password: a"b,c}d a=1', "password: ‹password› a=1"),
+        ("DB_PASSWORD=abc A=1", "DB_PASSWORD=‹DB_PASSWORD› A=1"),
     ],
 )
 def test_recognised_secrets_are_masked(text, masked):

@@ -51,13 +51,70 @@ user=me&pass=«word»&b=1
 user tests: pass=12 fail=0
 PWD=/srv/shop Pwd=«word»
 token: 2026-01-01 is the last day
+{"session_id": "«9f2c4e7a1b3d5f60a8c2»", "sessionId": "«1b4e28ba-2fa1-41d2-883f-0016d3cca427»"}
+{"session_id": 48213, "session": "morning-keynote-2026", "session_id": "2026-01-04-nightly"}
+X-Session-Id: «Zk3x9QpL2mVb8RtY» PHPSESSID=«k2j4h5g6f7d8s9a0q1w2e3r4t5»
+/maps?key=«9f2c4e7a1b3d5f60a8c2»&q=1 /a?b=1&key=«Zk3x9QpL2mVb8RtY»
+/a?b=1\u0026key=«Zk3x9QpL2mVb8RtZ»
+/a?key=ORD-2026-000123-EU&b=1 /a?key=orders/2026/01/04/part1.json /a?key=someLongCamelCaseName
+cache miss key=9f2c4e7a1b3d5f60a8c2 {"key": "9f2c4e7a1b3d5f60a8c2"}
+grant_type=authorization_code&code_verifier=«abc»&code_challenge_method=S256
+{"codeVerifier": "«abc»", "verifier": "strict"}
+user:me password:«word» port:5432
+{User:me Password:«!word» Port:5432} token:«Zk3x9QpL2mVb8RtY» auth:user42 secret:prod/db
+password: «correct horse battery»
+DB_PASSWORD=«correct horse»
+password = «it's a long one» # old
+login password=«correct horse» user=me
+login password=«word» for user me
+password: «word,» retrying soon
+PGPASSWORD=«word» psql -h db
+GET /login?password=«word» took long
+tool --password=«word» input
+Server=db;Password=«word»;Database=shop
+Server=db;Password=«two words»;User Id=me;
+Driver=x;Pwd=«{a;b=c}»;Database=shop
+AccountName=a;AccountKey=«YWJj+/==»;EndpointSuffix=example
+mount -o username=me,password=«word»,uid=1000
+Login(user=me, password=«word», port=1)
+password=«a&b<c'd;e» port=1
+<p>password=«word»</p> 'password=«word»' if password == other
+invalid password: must be at least 8 characters
+invalid password: «hunter2»
+{"password": "is too short", "token": "not found"} {"password": "«must love dogs»"}
+Access denied for user 'me' (using password: YES)
+cat: /etc/passwd: Is a directory; POST /oauth/token: status401
+{"key":"db.password","value":{"stringValue":"«word»"}},{"key":"db.name","value":{"stringValue":"a"}}
+{"key": "x-api-key", "value": {"arrayValue": {"values": [{"stringValue": "«word»"}]}}}
+"{\"key\":\"password\",\"value\":{\"stringValue\":\"«word»\"}}"
+attributes { key: "password" value { string_value: "«word»" } }
+{"token": {"value": "«word»"}, "SecretString": "«word»"} <add key="ApiKey" value="«word»"/>
+smtp://me@example.com:«word»@host/ http://host:80?to=me@example.com
+https://discord.com/api/webhooks/«1234567890/abcdefghij» next
+Authorization: Basic «YTpiYWJj»
 """.strip().split("\n")
 
 
-@pytest.mark.parametrize("case", [*COMMANDS, *NAMED, "curl x \\\n  -u me:«word»\nsort -u a:b"])
+LINE = "TUFERSBVUCBGT1IgQSBURVNU+/0123456789"
+KEYS = [
+    f"-----BEGIN {kind}-----{gap}«{inside}{LINE}{gap}{LINE}{gap}QQ==»{gap}-----END {kind}-----\nok"
+    for kind, gap, inside in [
+        ("PRIVATE KEY", "\n", ""),
+        ("OPENSSH PRIVATE KEY", "\n    ", ""),
+        ("EC PRIVATE KEY", " ", ""),
+        ("PRIVATE KEY", "\\r\\n", ""),
+        ("RSA PRIVATE KEY", "\r\n", "Proc-Type: 4,ENCRYPTED\r\n\r\n"),
+        ("PGP PRIVATE KEY BLOCK", "\n", ""),
+    ]
+] + [f"-----BEGIN PRIVATE KEY-----\n«{LINE}»\n(cut short)"]
+
+
+@pytest.mark.parametrize(
+    "case", [*COMMANDS, *NAMED, *KEYS, "curl x \\\n  -u me:«word»\nsort -u a:b"]
+)
 def test_secrets_are_masked_and_the_rest_is_kept(case):
     masked = Masker({}).text(re.sub("[«»]", "", case))
-    assert re.sub("‹.*?›", "■", masked) == re.sub("«.*?»", "■", case)
+    assert re.sub("‹.*?›", "■", masked) == re.sub("(?s)«.*?»", "■", case)
 
 
 async def test_a_command_in_any_log_line_is_masked(store):

@@ -1,15 +1,13 @@
 """Marking failures as dealt with."""
 
 from collections.abc import Collection
-from contextlib import suppress
 
 from runglass.actions.people import current_user
-from runglass.config.secrets import available_secrets
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.errors import InputError
 from runglass.model.problems import Resolution
-from runglass.record.masking import Masker
+from runglass.record.home_secrets import home_masker
 from runglass.store import failures
 from runglass.store.database import Store
 
@@ -20,11 +18,7 @@ async def resolve(store: Store, run_ids: Collection[int], note: str = "") -> str
     """Returns what was done, in words."""
     if len(note) > MAX_NOTE_CHARACTERS:
         raise InputError(f"A note can hold at most {MAX_NOTE_CHARACTERS:,} characters")
-    masker = Masker()
-    for path in store.home.secrets.glob("*.env"):
-        with suppress(InputError):  # Someone who shares the store may not read the secrets.
-            for name, value in available_secrets(store.home, path.stem, ()).items():
-                masker.declare(name, value)
+    masker = home_masker(store.home)
     word = Resolution(times.now(), current_user(), " ".join(masker.text(note).split()) or None)
     resolved, cancelled = await store.commit(failures.resolve, run_ids, word)
     retries = words.count(cancelled, "scheduled retry", "scheduled retries")

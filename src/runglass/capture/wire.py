@@ -1,10 +1,9 @@
 """Turns what the hook saw of a call into a transaction."""
 
-import zlib
 from typing import Any
 
 from runglass.capture.hook.call import MAX_BODY_BYTES
-from runglass.formats import words
+from runglass.formats import content_encodings, words
 from runglass.model.transactions import (
     Body,
     BodyState,
@@ -58,7 +57,7 @@ def _response(event: dict[str, Any], notes: list[str]) -> Response:
     encoding = (header(headers, "content-encoding") or "").lower()
     if data and not event.get("decoded"):
         for name in reversed(encoding.replace(",", " ").split()):
-            decoded = _decoded(data, name)
+            decoded = content_encodings.decoded(data, name, MAX_BODY_BYTES + 1)
             if decoded is None:
                 notes.append(f"The response's body is still in its {name} encoding.")
                 break
@@ -98,38 +97,3 @@ def _unchunked(data: bytes) -> tuple[bytes, bool]:
         pieces.append(data[end + 2 : end + 2 + size])
         at = end + size + 4
     return b"".join(pieces), size == 0
-
-
-def _decoded(data: bytes, encoding: str) -> bytes | None:
-    """At most a little more than is kept, however well it was compressed."""
-    limit = MAX_BODY_BYTES + 1
-    try:
-        match encoding:
-            case "identity":
-                return data
-            case "gzip" | "x-gzip":
-                return _gunzipped(data, limit)
-            case "deflate":
-                wrapped = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
-                return zlib.decompressobj(15 if wrapped else -15).decompress(data, limit)
-            case "zstd":
-                from zstandard import ZstdDecompressor
-
-                return ZstdDecompressor().stream_reader(data, read_across_frames=True).read(limit)
-            case "br":
-                import brotli
-
-                return bytes(brotli.Decompressor().process(data, output_buffer_limit=limit))
-    except Exception:
-        # Each library has its own error for damaged data.
-        return None
-    return None
-
-
-def _gunzipped(data: bytes, limit: int) -> bytes:
-    members: list[bytes] = []
-    while limit > 0 and (not members or data.startswith(b"\x1f\x8b")):
-        inflater = zlib.decompressobj(31)
-        members.append(inflater.decompress(data, limit))
-        data, limit = inflater.unused_data, limit - len(members[-1])
-    return b"".join(members)

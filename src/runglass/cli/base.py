@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from runglass.cli import output
 from runglass.config.home import Home
 
 if TYPE_CHECKING:
@@ -87,6 +88,10 @@ def with_store(function: Callable[..., Awaitable[int | None]]) -> Callable[..., 
             from runglass.notify import wake
             from runglass.store import database, liveness
 
+            # asyncio's own report of a failed task quotes the exception's arguments.
+            asyncio.get_running_loop().set_exception_handler(
+                lambda _, context: output.say_fault(context.get("exception"))
+            )
             store: Store
             async with database.Store(current_home()) as store:
                 await liveness.fail_lost_runs(store)

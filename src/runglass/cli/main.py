@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from importlib import import_module
 
 import click
@@ -10,6 +11,7 @@ from runglass.cli import output
 from runglass.cli.base import ASCII_OPTION, HOME_OPTION, READONLY_OPTION
 from runglass.model.errors import RunglassError, suggest
 
+_INTERRUPTED = 130
 # A command's module is imported only when it is asked for.
 COMMANDS = {
     "open": "explore",
@@ -87,18 +89,38 @@ def runglass(ctx: click.Context) -> None:
 
 
 def main() -> None:
+    threading.excepthook = lambda thread: output.say_fault(thread.exc_value)
     try:
-        runglass(prog_name="runglass")
+        code = runglass(prog_name="runglass", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        output.say(error.format_message())
+        code = error.exit_code
+    except click.ClickException as error:
+        _say_misuse(error)
+        code = error.exit_code
+    except click.Abort:
+        code = _INTERRUPTED
     except RunglassError as error:
         output.say_line(f"runglass: {error}")
-        sys.exit(error.exit_code)
+        code = error.exit_code
+    except Exception as error:
+        output.say_fault(error)
+        code = 1
     finally:
         _flush_quietly()
+    sys.exit(code)
+
+
+def _say_misuse(error: click.ClickException) -> None:
+    """In place of click's own words, which repeat an argument with its control codes."""
+    output.say_line(f"runglass: {error.format_message()}")
+    if ctx := getattr(error, "ctx", None):
+        output.say_line(f"{ctx.get_usage()}  (--help has an example)")
 
 
 def _flush_quietly() -> None:
     try:
         if sys.stdout:
             sys.stdout.flush()
-    except BrokenPipeError:
+    except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

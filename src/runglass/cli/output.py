@@ -28,6 +28,19 @@ def say_line(message: str) -> None:
     say(plain(message))
 
 
+def say_fault(error: BaseException | None) -> None:
+    """An exception that nobody expected. RUNGLASS_TRACEBACK shows it whole, secrets and all."""
+    import traceback
+
+    from runglass.formats import crashes
+
+    if error is None or isinstance(error, SystemExit):
+        return
+    if os.environ.get("RUNGLASS_TRACEBACK"):
+        say("".join(traceback.format_exception(error)))
+    say(f"runglass: {crashes.report(error)}")
+
+
 class Progress:
     """Silent for quick work. A terminal has one line redrawn; a pipe is told each tenth."""
 

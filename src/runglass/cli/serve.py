@@ -1,12 +1,14 @@
 """`serve`."""
 
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from runglass.cli import output
 from runglass.cli.base import Command, with_store
+from runglass.config.home import Home
 from runglass.formats import words
 from runglass.model import times
 
@@ -33,7 +35,7 @@ async def serve_command(store: "Store", listen: str | None) -> None:
     """
     from runglass.runner.service import Service
 
-    service = Service(store, _report)
+    service = Service(store, partial(_report, store.home))
     if listen is None:
         await service.run(None)
         return
@@ -43,7 +45,9 @@ async def serve_command(store: "Store", listen: str | None) -> None:
         await service.run(listening)
 
 
-def _report(message: str) -> None:
+def _report(home: Home, message: str) -> None:
+    from runglass.record.home_secrets import home_masker
+
     # A closed terminal or log must not end the service.
     with suppress(OSError):
-        output.say(f"{words.moment(times.now())}  {message}")
+        output.say(f"{words.moment(times.now())}  {home_masker(home).text(message)}")

@@ -70,10 +70,18 @@ class RunContext:
 
     def declare_secret(self, name: str, value: str) -> None:
         self.recording.masker.declare(name, value)
-        self._quoter.declare(name, value)
+
+    def learn_secret(self, name: str, value: bytes) -> None:
+        """One that was unsealed: this run may never see it beside its name."""
+        self.recording.masker.teach(name, value)
+        self._quoter.teach(name, value)
+
+    def is_secret(self, value: str) -> bool:
+        return self.recording.masker.is_declared(value)
 
     def quotable(self, data: bytes) -> bytes:
         """Masked before it is shortened for a message: half a secret could not be found later."""
+        self._quoter.declare_like(self.recording.masker)
         return Redaction().apply("", data, self._quoter.find(data))
 
     def count_output(self, size: int) -> None:

@@ -14,7 +14,7 @@ from runglass.model.errors import RunglassError
 from runglass.model.payloads import Payload
 from runglass.model.runs import RUN_LEVEL, Run, Step
 from runglass.model.status import Level, Status
-from runglass.record.sealing import unseal_position
+from runglass.record.sealing import Learn, unseal_position
 from runglass.store import ledger, runs
 from runglass.store.database import Store
 
@@ -59,18 +59,18 @@ def variables(templates: dict[str, Any], scope: Scope) -> dict[str, Any]:
     return values
 
 
-async def stored_input(store: Store, run: Run) -> tuple[Any, Payload]:
+async def stored_input(store: Store, run: Run, learn: Learn | None = None) -> tuple[Any, Payload]:
     """Its value, and the payload that holds it."""
     stored: Payload | None = Payload(b"{}")
     if run.details.get("input"):
-        stored = await anext(reuse.stored_output(store, run.id, RUN_LEVEL, run.owner), None)
+        stored = await anext(reuse.stored_output(store, run.id, RUN_LEVEL, run.owner, learn), None)
     if stored is None:
         raise RunglassError("The trigger's input is no longer stored")
     return value_of(stored.data, stored.media_type), stored
 
 
 async def _load_input(context: RunContext) -> Any:
-    value, stored = await stored_input(context.store, context.run)
+    value, stored = await stored_input(context.store, context.run, context.learn_secret)
     spool = Spool()
     # Separate runs can be compared by their records. In a sync, each run's input is a new one.
     context.input_origin = digest(context.root if context.in_a_sync else stored.data)
@@ -84,7 +84,12 @@ async def _load_cursor(context: RunContext) -> Any:
         if step.checkpoint:
             stored = await context.store.read(ledger.cursor, context.ledger)
             if stored is not None:
-                stored = unseal_position(context.store.home, stored, "cursor", context.run.owner)
+                opened = unseal_position(context.store.home, stored, "cursor", context.run.owner)
+                if opened != stored:
+                    context.learn_secret(
+                        "cursor", opened.removeprefix('"').removesuffix('"').encode()
+                    )
+                stored = opened
             saved = None if stored is None else jsonvalues.loads(stored)
             cursor = step.checkpoint.start.value(context.scope) if saved is None else saved
             context.scope["cursor"] = cursor

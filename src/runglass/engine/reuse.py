@@ -14,7 +14,7 @@ from runglass.model.payloads import Payload
 from runglass.model.runs import Run, Step
 from runglass.model.status import Level, Status
 from runglass.model.transactions import BodyState
-from runglass.record.sealing import Owner, unseal_payload, unseal_position
+from runglass.record.sealing import Learn, Owner, unseal_payload, unseal_position
 from runglass.store import payloads, runs
 from runglass.store.database import Store
 from runglass.store.sql import Sql
@@ -41,7 +41,7 @@ def complete_steps(
 
 
 async def stored_output(
-    store: Store, run_id: int, step: int, owner: Owner
+    store: Store, run_id: int, step: int, owner: Owner, learn: Learn | None = None
 ) -> AsyncIterator[Payload]:
     """A step's items as they were, secrets included. A marker is never passed on."""
     start = 0
@@ -50,13 +50,15 @@ async def stored_output(
         for listed in page:
             # What a command or function recorded by itself has no origin, and is not an item.
             if listed.origin:
-                yield await _as_it_was(store, run_id, listed, owner)
+                yield await _as_it_was(store, run_id, listed, owner, learn)
 
 
 async def load_own_output(run: RunContext, index: int, step: Step) -> None:
     spool = Spool()
     run.outputs[index] = (step.number, spool)
-    async for payload in stored_output(run.store, run.run.id, step.number, run.run.owner):
+    async for payload in stored_output(
+        run.store, run.run.id, step.number, run.run.owner, run.learn_secret
+    ):
         spool.append(payload.data, payload.media_type, payload.origin)
     message = f"Step {step.name} is already done: {words.count(spool.count, 'item')}"
     run.recording.log(Level.INFO, message, step.number)
@@ -65,7 +67,9 @@ async def load_own_output(run: RunContext, index: int, step: Step) -> None:
 async def copy_output(context: StepContext, run_id: int, earlier: Step) -> None:
     step, run = context.step, context.run
     run.recording.emit(step)
-    async for payload in stored_output(run.store, run_id, earlier.number, run.run.owner):
+    async for payload in stored_output(
+        run.store, run_id, earlier.number, run.run.owner, run.learn_secret
+    ):
         context.put(payload)
     step.status, step.error, step.finished_at = earlier.status, earlier.error, run.pace.clock()
     step.items_in, step.items_failed = earlier.items_in, earlier.items_failed
@@ -85,17 +89,22 @@ async def pass_on_earlier_result(task: Task, write: Write) -> None:
     if needed and (len(found) < write.payloads or write.note):
         lack = write.note or f"run {write.run} no longer has its result"
         raise Finding(f"Already done, but later steps don't get its result: {lack}", "not_found")
+    run = context.run
     for listed in found:
         if listed.origin:
-            task.pass_on(await _as_it_was(store, write.run, listed, context.run.run.owner))
+            task.pass_on(
+                await _as_it_was(store, write.run, listed, run.run.owner, run.learn_secret)
+            )
 
 
-async def _as_it_was(store: Store, run_id: int, listed: Payload, owner: Owner) -> Payload:
+async def _as_it_was(
+    store: Store, run_id: int, listed: Payload, owner: Owner, learn: Learn | None
+) -> Payload:
     if len(listed.data) < listed.size:
         listed = await store.read(payloads.with_data, run_id, listed)
     if listed.state is not BodyState.WHOLE:
         message = f"Payload {listed.n} of run {run_id} is {listed.state}, so it can't be used"
         raise StepError(message, "not_found", fatal=True)
-    data = unseal_payload(store.home, listed, owner)
+    data = unseal_payload(store.home, listed, owner, learn)
     origin = unseal_position(store.home, listed.origin, "origin", owner)
     return Payload(data, media_type=listed.media_type, label=listed.label, origin=origin)

@@ -48,8 +48,9 @@ def command_for(transaction: Transaction) -> Command:
         else:
             pipe = f"{shell.writer(pieces)} |\n"
             options.append("--data-binary @-")
-    # -q leaves ~/.curlrc unread, and works only as the first argument.
-    return draft.finish(pipe + shell.continued([f"curl -q {first}", *options]), simple=not pipe)
+    # -q leaves ~/.curlrc unread, and works only as the first argument. -sS shows errors,
+    # and no progress meter.
+    return draft.finish(pipe + shell.continued([f"curl -q -sS {first}", *options]), simple=not pipe)
 
 
 def _address(draft: Draft) -> tuple[str, list[str], bytes | None]:

@@ -4,19 +4,27 @@ import base64
 import binascii
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from runglass.model.masks import Mask, Spelling, marker
 from runglass.model.transactions import from_wire, to_wire
-from runglass.record.learned import Learned, Needles
-from runglass.record.recognition import Found, credential_start, recognise
-from runglass.record.secret_names import is_ordinary_value, is_secret_name, is_secret_variable
-from runglass.record.spellings import spellings
+from runglass.record.learned import MAX_LONG, Learned, Needles, occurrences
+from runglass.record.named_values import credential_start
+from runglass.record.recognition import Found, recognise
+from runglass.record.secret_names import (
+    is_doubtful_name,
+    is_ordinary_value,
+    is_secret_name,
+    is_secret_variable,
+    looks_random,
+)
+from runglass.record.spellings import NEVER_ESCAPED, outline, spellings, unescaped
 
-_WHOLE_WORD_BELOW = 6
 _MIN_LEARNED_LENGTH = 8
 _MAX_LEARNED_LENGTH = 4096
-_NEVER_ESCAPED = re.compile(rb"[\w.~-]+")
 
 
 class Masker:
@@ -24,7 +32,9 @@ class Masker:
 
     def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
         self._declared: Needles = {}
+        self._outlines: dict[tuple[bytes, bytes], str] = {}
         self._learned = Learned()
+        self._taught: deque[tuple[str, bytes]] = deque(maxlen=MAX_LONG)
         for name, value in environ.items():
             if is_secret_variable(name, value):
                 self.declare(name, value)
@@ -33,30 +43,71 @@ class Masker:
         """Safe to call while another thread masks."""
         added = {text: (name, spelling) for text, spelling in spellings(value).items()}
         self._declared = self._declared | added
+        if outlined := outline(value):
+            self._outlines = self._outlines | {outlined: name}
+
+    def declare_like(self, other: "Masker") -> None:
+        self._declared, self._outlines = other._declared, other._outlines
+
+    def teach(self, name: str, value: bytes) -> None:
+        """As if it had been seen under this name. Safe to call while another thread masks."""
+        self._taught.append((name, value))
+
+    def is_declared(self, value: str) -> bool:
+        return to_wire(value) in self._declared
 
     def find(self, data: bytes) -> list[Found]:
         """The secrets in `data`, in order and without overlap."""
-        declared = _occurrences(data, self._declared) if self._declared else ()
+        while self._taught:
+            self._learn(*self._taught.popleft())
+        declared = occurrences(data, self._declared) if self._declared else ()
         recognised = recognise(data)
         for found in recognised:
             self._learn(found.name, data[found.start : found.end])
-        candidates = self._learned.candidates(data)
-        secrets = [*declared, *recognised, *(_occurrences(data, candidates) if candidates else ())]
+        secrets = [*declared, *recognised, *self._learned.occurrences(data)]
+        for (piece, pattern), name in self._outlines.items():
+            if piece in data:
+                secrets += [
+                    Found(*m.span(), name, Spelling.OTHER) for m in re.finditer(pattern, data)
+                ]
         return merged_finds(secrets) if len(secrets) > 1 else secrets
 
     def find_in_header(self, name: str, value: bytes) -> list[Found]:
-        if not is_secret_name(name) or is_ordinary_value(from_wire(value)):
+        is_secret = is_secret_name(name) or (
+            is_doubtful_name(name) and looks_random(from_wire(value))
+        )
+        if not is_secret or is_ordinary_value(from_wire(value)):
             return self.find(value)
         if name.lower() in ("cookie", "set-cookie"):
             return self._find_in_cookie(name, value)
         start = credential_start(value)
         if value[:start].lower().startswith(b"basic"):
             return [self._basic_credential(name, value, start)]
-        declared = list(_occurrences(value, self._declared))
+        declared = list(occurrences(value, self._declared))
         if any(found.spelling is Spelling.PLAIN for found in declared):
             return merged_finds([*declared, *recognise(value)])
         self._learn(name, value[start:])
         return [Found(start, len(value), name)] if start < len(value) else []
+
+    def find_in_body(self, data: bytes) -> list[Found]:
+        """UTF-16 is shown and indexed as text, so it is searched as text too."""
+        encoding = _wide_encoding(data)
+        if not encoding:
+            return self.find(data)
+        text = data[: len(data) & ~1].decode(encoding, "surrogatepass")
+        narrow, secrets, read, at = text.encode(errors="surrogatepass"), self.find(data), 0, 0
+        for found in self.find(narrow):
+            edges = []
+            for edge in found[:2]:
+                while narrow[edge : edge + 1] and narrow[edge] & 0xC0 == 0x80:
+                    edge += 1
+                piece = narrow[read:edge].decode(errors="surrogatepass")
+                read, at = max(read, edge), at + len(piece.encode(encoding, "surrogatepass"))
+                edges.append(at)
+            secrets.append(
+                Found(edges[0], edges[1], found.name, Spelling.OTHER, "", found.quoted, encoding)
+            )
+        return merged_finds(secrets)
 
     def text(self, text: str) -> str:
         """Masked text that is fit to store, for what is never unsealed."""
@@ -72,7 +123,7 @@ class Masker:
         start = value.find(b"=") + 1 if len(pairs) == 1 else 0
         whole = Found(start, len(b";".join(pairs)), name)
         return (
-            merged_finds([*_occurrences(value, self._declared), whole]) if whole.end > start else []
+            merged_finds([*occurrences(value, self._declared), whole]) if whole.end > start else []
         )
 
     def _basic_credential(self, name: str, value: bytes, start: int) -> Found:
@@ -90,12 +141,20 @@ class Masker:
 
     def _learn(self, name: str, value: bytes) -> None:
         """A token seen under its name is masked later too, where it stands alone."""
-        if value in self._learned or value in self._declared:
+        if value in self._learned or value in self._declared or len(value) > _MAX_LEARNED_LENGTH:
             return
+        if NEVER_ESCAPED.fullmatch(value) and not value.endswith(b"."):
+            self._remember(name, value)
+            return
+        # It was seen with its escapes, and perhaps with the words or the comma that followed it.
+        for form in {value, unescaped(value), value.partition(b" ")[0].rstrip(b",;.)}]")}:
+            self._remember(name, form)
+
+    def _remember(self, name: str, value: bytes) -> None:
         plain_word = value.isalpha() and len(value) < 16
-        if plain_word or not _MIN_LEARNED_LENGTH <= len(value) <= _MAX_LEARNED_LENGTH:
+        if plain_word or len(value) < _MIN_LEARNED_LENGTH:
             return
-        if _NEVER_ESCAPED.fullmatch(value):
+        if NEVER_ESCAPED.fullmatch(value):
             self._learned.add(value, name, Spelling.PLAIN)
         else:
             for text, spelling in spellings(from_wire(value), thorough=False).items():
@@ -117,6 +176,8 @@ class Redaction:
             original = data[found.start : found.end]
             name = self._distinct_name(found, original)
             shown = to_wire(f'"{marker(name)}"' if found.quoted else marker(name))
+            if found.encoding != "utf-8":
+                shown = from_wire(shown).encode(found.encoding, "replace")
             length += found.start - copied
             self.masks.append(
                 Mask(place, length, length + len(shown), name, found.spelling, found.prefix)
@@ -134,6 +195,30 @@ class Redaction:
         return taken.setdefault(original, f"{found.name}_{len(taken) + 1}" if taken else found.name)
 
 
+def masked_further(
+    place: str, data: bytes, masks: list[Mask], secrets: list[Found]
+) -> tuple[bytes, list[Mask]]:
+    """For data that was masked elsewhere, and came without its originals."""
+    own = sorted((mask for mask in masks if mask.place == place), key=lambda mask: mask.start)
+    ends = [mask.end for mask in own]
+    new = [
+        found
+        for found in secrets
+        if (at := bisect_right(ends, found.start)) == len(own) or own[at].start >= found.end
+    ]
+    if not new:
+        return data, masks
+    redaction = Redaction()
+    data = redaction.apply(place, data, new)
+    starts, moved = [found.start for found in new], []
+    for mask in masks:
+        if mask.place == place and (earlier := bisect_right(starts, mask.start)):
+            shift = redaction.masks[earlier - 1].end - new[earlier - 1].end
+            mask = replace(mask, start=mask.start + shift, end=mask.end + shift)
+        moved.append(mask)
+    return data, sorted([*moved, *redaction.masks], key=lambda mask: (mask.place, mask.start))
+
+
 def restore(place: str, data: bytes, masks: Iterable[Mask], originals: Iterable[bytes]) -> bytes:
     """Undo `Redaction.apply` for one place."""
     pieces: list[bytes] = []
@@ -145,15 +230,12 @@ def restore(place: str, data: bytes, masks: Iterable[Mask], originals: Iterable[
     return b"".join([*pieces, data[copied:]])
 
 
-def _occurrences(data: bytes, needles: Needles) -> Iterator[Found]:
-    for needle in [needle for needle in needles if needle in data]:
-        at = data.find(needle)
-        while at >= 0:
-            end = at + len(needle)
-            inside_word = data[max(0, at - 1) : at].isalnum() or data[end : end + 1].isalnum()
-            if len(needle) >= _WHOLE_WORD_BELOW or not inside_word:
-                yield Found(at, end, *needles[needle])
-            at = data.find(needle, end)
+def _wide_encoding(data: bytes) -> str | None:
+    if data[:2] == b"\xff\xfe" or (data[1:8:2] == bytes(4) and all(data[:8:2])):
+        return "utf-16-le"
+    if data[:2] == b"\xfe\xff" or (data[:8:2] == bytes(4) and all(data[1:8:2])):
+        return "utf-16-be"
+    return None
 
 
 def merged_finds(candidates: list[Found]) -> list[Found]:

@@ -33,7 +33,12 @@ _PROGRAMS = [
     )
     # Two literal pieces, which rule out most data quickly, then the program and its option.
     for keyword, sign, program, option in (
-        (b"curl", b"-", b"curl", rb"(?:-[A-Za-z]*?[uU]|--user|--proxy-user)" + _BESIDE + _USER),
+        (
+            b"curl",
+            b"-",
+            b"curl",
+            rb"(?:-[A-Za-z]{0,12}?[uU]|--user|--proxy-user)" + _BESIDE + _USER,
+        ),
         (b"curl", b"-b", b"curl", b"-b" + _BESIDE + rb"(?P<opening>%b)[\w.-]++=" % _QUOTE),
         (b"http", b"-a", b"https?", b"-a" + _BESIDE + _USER),
         (b"xh", b"-a", b"xh", b"-a" + _BESIDE + _USER),
@@ -60,7 +65,8 @@ def passwords(data: bytes) -> Iterator[tuple[int, int]]:
             resume = at + 1
             if named := program.match(data, at):
                 resume = _end(_COMMAND, data, named.end(), named.end() + _MAX_COMMAND)
-                for given in option.finditer(data, named.end(), resume):
+                end = named.end()
+                while given := option.search(data, end, resume):
                     start, end = given.end(), _value_end(data, given)
                     if end > start and not _NO_PASSWORD.fullmatch(data, start, end):
                         yield start, end

@@ -1,18 +1,19 @@
 """Making each kind of event fit to store: secrets masked and sealed, sizes within limits."""
 
 import re
-import zlib
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate
 
 from runglass.config.home import Home
+from runglass.formats.content_encodings import decoded
 from runglass.formats.display import settle, strip_colour
-from runglass.model.events import CursorSaved, Event, RunFinished, RunQueued, TokensUsed
+from runglass.model.events import CursorSaved, Event, RunFinished, RunQueued, RunStarted, TokensUsed
 from runglass.model.logs import MAX_LINE_CHARACTERS, LogLine
-from runglass.model.masks import Spelling
+from runglass.model.masks import Mask, Spelling
 from runglass.model.operations import Operation, Write, WriteState
-from runglass.model.payloads import Payload
+from runglass.model.payloads import JSON_TYPE, Payload
 from runglass.model.runs import Step
 from runglass.model.transactions import (
     MAX_BODY_BYTES,
@@ -23,7 +24,7 @@ from runglass.model.transactions import (
     header,
     to_wire,
 )
-from runglass.record.masking import Masker, Redaction
+from runglass.record.masking import Masker, Redaction, masked_further
 from runglass.record.recognition import Found
 from runglass.record.sealing import (
     Message,
@@ -33,21 +34,26 @@ from runglass.record.sealing import (
     seal_position,
     seal_transaction,
 )
+from runglass.record.token_shapes import KEY_OPENING
 from runglass.record.usage import tokens_in
 
 MAX_SENTENCE = 1000
 MAX_NAME = 200
 
 _SCREENED_TOGETHER = 64
+_MAX_PLAIN_NAMES = 256
 _TEXT_FIELDS: dict[type, dict[str, int]] = {
     RunQueued: {"name": MAX_NAME, "group": MAX_NAME, "environment": MAX_NAME},
+    RunStarted: {"host": MAX_NAME},
     Step: {"name": MAX_NAME, "type": MAX_NAME, "error": MAX_SENTENCE},
     Operation: {"item": MAX_NAME, "error_type": MAX_NAME, "detail": MAX_SENTENCE},
     Write: {"item": MAX_NAME, "note": MAX_SENTENCE},
     RunFinished: {"error": MAX_SENTENCE},
 }
 _STRAY_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_MAX_KEY_BYTES = 16 * 1024
 _OPEN_KEY = b"-----BEGIN PRIVATE KEY-----\n"
+_UNFINISHED_KEY = re.compile(KEY_OPENING + rb"[\sA-Za-z0-9+/=]*+\Z")
 
 
 class Scrubber:
@@ -59,9 +65,11 @@ class Scrubber:
         self._owner = owner
         self._masker = masker
         self._inside_key = False
+        self._plain_names: set[str] = set()
 
     def scrub(self, events: list[Event]) -> list[Event]:
-        """Events of one kind keep their order. Calls go first, since they teach the masker."""
+        """Events of one kind keep their order. What may teach the masker goes before what
+        quotes it: calls, payloads, log lines, then names and errors."""
         lines = [event for event in events if type(event) is LogLine]
         others = [event for event in events if type(event) is not LogLine]
         others.sort(key=lambda event: type(event) is not Transaction)
@@ -78,20 +86,27 @@ class Scrubber:
                 scrubbed.append(self._payload(event, is_clean=event.n in clean))
             elif isinstance(event, CursorSaved):
                 scrubbed.append(CursorSaved(self._position(event.cursor, "cursor")))
-            elif isinstance(event, Write) and event.state is WriteState.ENCLOSED:
-                scrubbed.append(event)  # It holds only digests, which must stay whole.
             else:
-                for name, limit in _TEXT_FIELDS.get(type(event), {}).items():
-                    setattr(event, name, self._sentence(getattr(event, name), limit))
                 if isinstance(event, RunQueued):
+                    self._mask_fields(event)
                     self._owner = (event.name, event.environment)
                 scrubbed.append(event)
-        return [*scrubbed, *self._lines(lines)] if lines else scrubbed
+        lines = self._lines(lines) if lines else lines
+        for event in others:
+            if isinstance(event, Write) and event.state is WriteState.ENCLOSED:
+                continue  # It holds only digests, which must stay whole.
+            if type(event) in _TEXT_FIELDS and type(event) is not RunQueued:
+                self._mask_fields(event)
+        return [*scrubbed, *lines]
+
+    def _mask_fields(self, event: Event) -> None:
+        for name, limit in _TEXT_FIELDS[type(event)].items():
+            setattr(event, name, self._sentence(getattr(event, name), limit))
 
     def _sentence(self, text: str | None, limit: int = MAX_SENTENCE) -> str | None:
         if not text:
             return text
-        masked = " ".join(self._masker.text(text).splitlines())
+        masked = " ".join(self._masker.text(strip_colour(text)).splitlines())
         return masked if len(masked) <= limit else masked[: limit - 1] + "…"
 
     def _position(self, text: str, kind: Position) -> str:
@@ -120,7 +135,7 @@ class Scrubber:
         """The lines that hold a secret, by index. A secret may run over several."""
         lead = _OPEN_KEY if self._inside_key else b""
         secrets = self._masker.find(lead + data)
-        self._inside_key = bool(re.search(rb"BEGIN[A-Z ]+PRIVATE KEY-----[^-]*\Z", lead + data))
+        self._inside_key = bool(_UNFINISHED_KEY.search((lead + data)[-_MAX_KEY_BYTES:]))
         if not secrets:
             return {}
         rows = data.split(b"\n")
@@ -149,6 +164,11 @@ class Scrubber:
         payload.label = self._sentence(payload.label, MAX_NAME) or ""
         if " " in payload.origin:  # Only then does it hold a cursor.
             payload.origin = self._position(payload.origin, "origin")
+        if payload.media_type != JSON_TYPE:
+            payload.media_type = self._sentence(payload.media_type, MAX_NAME) or ""
+        if payload.masks and not payload.sealed:
+            found = self._masker.find_in_body(payload.data)
+            payload.data, payload.masks = masked_further("body", payload.data, payload.masks, found)
         if payload.masks or is_clean:
             return payload
         redaction = Redaction()
@@ -160,10 +180,8 @@ class Scrubber:
         return payload
 
     def _transaction(self, call: Transaction) -> Transaction:
-        if call.masks:
-            # Masked elsewhere, as in a journal: new markers would shift the offsets of those.
-            return call
-        call, redaction = replace(call), Redaction()
+        call = replace(call)
+        redaction = _Further(call.masks) if call.masks else Redaction()
         request = self._message(redaction, "", call.request)
         url = _wire(request.url)
         request.url = from_wire(redaction.apply("url", url, self._masker.find(url)))
@@ -185,17 +203,30 @@ class Scrubber:
             found = self._masker.find_in_header(name, value)
             if found:
                 value = redaction.apply(f"{side}header:{index}", value, found)
-            headers.append((name if name.isascii() else from_wire(_wire(name)), from_wire(value)))
-        compressed = not side and header(message.headers, "content-encoding") is not None
-        body = self._body(redaction, f"{side}body", message.body, compressed)
+            headers.append((self._header_name(name), from_wire(value)))
+        encoding = None if side else header(message.headers, "content-encoding")
+        body = self._body(redaction, f"{side}body", message.body, encoding)
         return replace(message, headers=headers, body=body)
 
-    def _body(self, redaction: Redaction, place: str, body: Body, compressed: bool = False) -> Body:
+    def _header_name(self, name: str) -> str:
+        if name not in self._plain_names:
+            for spelled in (name, name.lower()):  # Clients change a name's case.
+                if self._masker.find(_wire(spelled)):
+                    return self._masker.text(spelled)
+            if not name.isascii():
+                return from_wire(_wire(name))
+            if len(self._plain_names) < _MAX_PLAIN_NAMES:
+                self._plain_names.add(name)
+        return name
+
+    def _body(
+        self, redaction: Redaction, place: str, body: Body, encoding: str | None = None
+    ) -> Body:
         data = body.data
         if not data:
             return body
-        secrets = self._masker.find(data)
-        if compressed and self._masker.find(_inflated(data)):
+        secrets = self._masker.find_in_body(data)
+        if encoding and self._masker.find_in_body(_inflated(data, encoding)):
             secrets = [Found(0, len(data), "compressed_body", Spelling.OTHER)]
         if len(data) > MAX_BODY_BYTES:
             secrets = [found for found in secrets if found.start < MAX_BODY_BYTES]
@@ -204,6 +235,18 @@ class Scrubber:
         if not secrets:
             return body
         return replace(body, data=redaction.apply(place, body.data, secrets))
+
+
+class _Further(Redaction):
+    """For a call that was masked elsewhere, as in a journal. It keeps no originals."""
+
+    def __init__(self, masks: list[Mask]) -> None:
+        super().__init__()
+        self.masks = masks
+
+    def apply(self, place: str, data: bytes, secrets: Iterable[Found]) -> bytes:
+        data, self.masks = masked_further(place, data, self.masks, list(secrets))
+        return data
 
 
 def _split(line: LogLine) -> list[LogLine]:
@@ -225,8 +268,7 @@ def _wire(text: str) -> bytes:
     return text.encode() if text.isascii() else to_wire(_STRAY_SURROGATE.sub("\ufffd", text))
 
 
-def _inflated(data: bytes) -> bytes:
-    try:
-        return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_BODY_BYTES)
-    except zlib.error:
-        return b""
+def _inflated(data: bytes, encodings: str) -> bytes:
+    for encoding in reversed(encodings.lower().replace(",", " ").split()):
+        data = data and (decoded(data, encoding, MAX_BODY_BYTES) or b"")
+    return data

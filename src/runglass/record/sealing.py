@@ -7,6 +7,7 @@ could move a secret into data of their own, and have a key holder open it for th
 import hmac
 import os
 from base64 import b64decode, b64encode
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -25,6 +26,8 @@ from runglass.record.masking import restore
 Message = TypeVar("Message", Request, Response)
 Owner = tuple[str, str]
 """A run's name and environment. What one pipeline recorded is never opened for another."""
+Learn = Callable[[str, bytes], None]
+"""Is told the name and value of each secret, for a run that is about to use them."""
 Position = Literal["cursor", "origin"]
 
 # Starts neither JSON nor a digest, which is all that a cursor or an origin can start with.
@@ -103,17 +106,24 @@ def seal_bytes(
 
 
 def unseal_bytes(
-    home: Home, data: bytes, masks: list[Mask], sealed: bytes | None, owner: Owner
+    home: Home,
+    data: bytes,
+    masks: list[Mask],
+    sealed: bytes | None,
+    owner: Owner,
+    learn: Learn | None = None,
 ) -> bytes:
     if not masks:
         return data
-    return restore(
-        "body", data, masks, unseal(home, sealed, ("bytes", owner, data, _places(masks)))
-    )
+    originals = unseal(home, sealed, ("bytes", owner, data, _places(masks)))
+    if learn:
+        for mask, original in zip(masks, originals, strict=True):
+            learn(mask.name, original)
+    return restore("body", data, masks, originals)
 
 
-def unseal_payload(home: Home, payload: Payload, owner: Owner) -> bytes:
-    return unseal_bytes(home, payload.data, payload.masks, payload.sealed, owner)
+def unseal_payload(home: Home, payload: Payload, owner: Owner, learn: Learn | None = None) -> bytes:
+    return unseal_bytes(home, payload.data, payload.masks, payload.sealed, owner, learn)
 
 
 def seal_transaction(home: Home, masked: Transaction, originals: list[bytes]) -> bytes | None:

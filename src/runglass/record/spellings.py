@@ -1,16 +1,23 @@
 """The ways in which a known secret can turn up in recorded bytes."""
 
 import base64
+import html
 import json
 import re
+import string
 from collections.abc import Iterator
-from urllib.parse import quote, quote_plus
+from contextlib import suppress
+from urllib.parse import quote, quote_plus, unquote_to_bytes
 
 from runglass.model.masks import Spelling
-from runglass.model.transactions import to_wire
+from runglass.model.transactions import from_wire, to_wire
+
+NEVER_ESCAPED = re.compile(rb"[\w.~-]+")
 
 _MIN_FRAGMENT = 8
 _MIN_LINE = 3
+_MAX_OUTLINED = 256
+_ESCAPE = rb"""(?>%(?:25)*[0-9A-Fa-f]{2}|&\#?\w{2,6};|\\(?:u\w{4}|x\w\w|[nrt])|[^A-Za-z0-9])"""
 
 
 def spellings(value: str, *, thorough: bool = True) -> dict[bytes, Spelling]:
@@ -20,6 +27,30 @@ def spellings(value: str, *, thorough: bool = True) -> dict[bytes, Spelling]:
         if text:
             found.setdefault(to_wire(text), spelling)
     return found
+
+
+def outline(value: str) -> tuple[bytes, bytes] | None:
+    """Escapes can be stacked in any order, but all leave letters and digits alone. So this gives
+    a pattern for those with any escapes between them, after a piece that it must hold."""
+    pieces = re.split(rb"([^A-Za-z0-9]+)", to_wire(value.strip()))
+    runs = pieces[::2]
+    if len(value) > _MAX_OUTLINED or NEVER_ESCAPED.fullmatch(to_wire(value)):
+        return None
+    if sum(map(len, runs)) < max(_MIN_FRAGMENT, len(value) // 2) or not all((runs[0], runs[-1])):
+        trimmed = value.strip(string.punctuation)
+        return outline(trimmed) if trimmed != value else None
+    gaps = [b"(?>%b{1,%d}?" % (_ESCAPE, 8 * len(gap)) for gap in pieces[1::2]]
+    return max(runs, key=len), runs[0] + b"".join(
+        map(b"%b%b)".__mod__, zip(gaps, runs[1:], strict=True))
+    )
+
+
+def unescaped(value: bytes) -> bytes:
+    """What a value that was seen in JSON or a URL stands for."""
+    if b"\\" in value:
+        with suppress(ValueError):
+            return to_wire(json.loads(b'"%b"' % value))
+    return unquote_to_bytes(value)
 
 
 def _candidates(value: str, thorough: bool) -> Iterator[tuple[str, Spelling]]:
@@ -41,7 +72,15 @@ def _other_spellings(value: str, raw: bytes) -> Iterator[str]:
     yield from (escaped, escaped.replace("/", "\\/"), json.dumps(escaped)[1:-1])
     yield from (repr(value)[1:-1], repr(raw)[2:-1], value.strip())
     yield from (value.replace("'", in_quotes) for in_quotes in ("'\"'\"'", "'\\''"))  # in a shell
-    yield value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    yield from (value.replace(quote_sign, quote_sign * 2) for quote_sign in "'\"")  # SQL, CSV
+    yield html.escape(value, quote=False)
+    for apostrophe in ("'", "&#x27;", "&#39;", "&apos;"):
+        yield html.escape(value).replace("&#x27;", apostrophe)
+    yield re.sub("[&<>]", lambda sign: f"\\u{ord(sign[0]):04x}", escaped)  # Go's JSON
+    yield re.sub("[&<>'+`]", lambda sign: f"\\u{ord(sign[0]):04X}", escaped)  # .NET's
+    yield quote(quote(raw, safe=""), safe="")  # in a URL that is in a URL
+    with suppress(UnicodeError):
+        yield from_wire(value.encode("latin-1"))
     for safe in ("", "/", "!'()*", "!$&'()*+,/:;=?@[]"):
         encoded = quote(raw, safe=safe)
         yield encoded

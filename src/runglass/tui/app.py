@@ -5,7 +5,6 @@ import gc
 import pkgutil
 import sys
 import time
-import traceback
 from collections.abc import Awaitable, Coroutine, Generator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from functools import partial
@@ -24,7 +23,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from runglass.config import preferences, themes
-from runglass.formats.display import plain_block
+from runglass.formats import crashes
 from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.store import runs
@@ -310,7 +309,7 @@ class Explorer(App[None], inherit_bindings=False):
 
     def _fatal_error(self) -> None:
         # Textual's own report lists local variables, which may hold unsealed secrets.
-        self.panic(Text(plain_block(traceback.format_exc())))
+        self.panic(Text(f"runglass: {crashes.report(sys.exception() or Exception())}"))
 
     def tell(self, lines: list[Line]) -> None:
         """A notice above the footer, until the next key."""

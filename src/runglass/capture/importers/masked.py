@@ -1,9 +1,7 @@
 """How imported data is masked."""
 
-from contextlib import suppress
-
 from runglass.config.home import Home
-from runglass.model.errors import InputError
+from runglass.record.home_secrets import declare_files
 from runglass.record.masking import Masker
 from runglass.record.recognition import Found
 
@@ -12,15 +10,7 @@ _MARKER_START = "‹".encode()
 
 def masker_for(home: Home, *, exported: bool = False) -> Masker:
     """It knows the secrets of all of the home's environments, since a file may be from any."""
-    masker = _MarkerKeeper() if exported else Masker()
-    for path in home.secrets.glob("*.env"):
-        from runglass.config.secrets import available_secrets
-
-        # Those who share a home may import without being allowed to read its secrets.
-        with suppress(InputError, OSError):
-            for name, value in available_secrets(home, path.stem, ()).items():
-                masker.declare(name, value)
-    return masker
+    return declare_files(_MarkerKeeper() if exported else Masker(), home)
 
 
 class _MarkerKeeper(Masker):

@@ -56,6 +56,7 @@ class WebClient:
         self._context = context
         self._http = http
         self._next_turn = 0.0
+        self._secret_parameters: set[tuple[str, str]] = set()
         run = context.run
         authority = run.definition.folder / http.ca_file.text(run.scope) if http.ca_file else None
         try:
@@ -77,6 +78,7 @@ class WebClient:
         may_have_acted = False
         for _ in range(MAX_REDIRECTS + 1):
             try:
+                draft = self._confined(draft)
                 reply = await self._send(draft, accept, attempt)
                 if reply.response.status_code in accept:
                     return reply
@@ -92,6 +94,16 @@ class WebClient:
         call = self._transaction(_request(draft), 1)
         call.error = "not sent in a dry run"
         return self._context.record_call(call)
+
+    def _confined(self, draft: Draft) -> Draft:
+        """A redirect or a link often repeats the query, and with it our key."""
+        if not draft.url.query:
+            return draft
+        if not draft.trusted:
+            return draft.without_query(self._secret_parameters)
+        is_secret = self._context.run.is_secret
+        self._secret_parameters.update(p for p in draft.url.params.multi_items() if is_secret(p[1]))
+        return draft
 
     async def _send(self, draft: Draft, accept: Container[int], attempt: int) -> Reply:
         await self._wait_for_turn()

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote_plus, urlencode
+from urllib.parse import parse_qsl, quote, unquote_plus, urlencode
 
 import httpx2
 
@@ -54,6 +54,12 @@ class Draft:
         kept = "&".join(pair for pair in pairs if unquote_plus(pair.partition("=")[0]) != name)
         without = replace(self, url=self.url.copy_with(query=kept.encode() or None))
         return without.with_query([(name, value)]).url
+
+    def without_query(self, pairs: set[tuple[str, str]]) -> "Draft":
+        """The rest stays byte for byte, since it may be signed."""
+        pieces = self.url.query.split(b"&")
+        kept = [piece for piece in pieces if pairs.isdisjoint(parse_qsl(piece.decode()))]
+        return replace(self, url=self.url.copy_with(query=b"&".join(kept) or None))
 
     def moved_to(self, url: httpx2.URL) -> "Draft":
         """Credentials don't follow a redirect or a link to another origin, and any header of the

@@ -1,0 +1,204 @@
+"""Secrets that stand after a name, as in `password=…`, `"token": "…"` or `--secret …`."""
+
+import re
+from collections.abc import Iterator
+
+from runglass.model.transactions import from_wire
+from runglass.record.secret_names import (
+    is_complaint,
+    is_doubtful_name,
+    is_ordinary_value,
+    is_password_name,
+    is_secret_name,
+    looks_random,
+)
+
+_Secret = tuple[int, int, str, bool]
+
+_KEYWORDS = b"pass pwd secret token key auth sig cookie credential jwt sess verifier".split()
+_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+_WHOLE_LINE_NAMES = ("authorization", "proxy-authorization", "cookie", "set-cookie")
+_IN_QUERY = (b"?", b"&", b"&amp;")
+_MAX_NAME = 64
+# An unquoted value is judged by this much of it. Reading more of each that is then turned down
+# would take quadratic time.
+_JUDGED_BYTES = 160
+
+# Most keywords are in prose: a name that no sign of a value follows is passed over at once.
+_NAME_END = re.compile(rb"""[\w-]{0,%d}+(?=[\\:="'\]>%%\t ])""" % _MAX_NAME)
+_SCHEME = re.compile(
+    rb"(?i:(?:bearer|basic|token|digest|negotiate|ntlm|apikey|oauth|aws4-hmac-sha256) +)?"
+)
+# What leads from a name to its value, where the value has a name of its own.
+_VALUE_FIELD = rb"""(?:
+      ,\s*+Q[Vv]alueQ\s*+:\s*+(?:\{\s*+Qstring_?[Vv]alueQ\s*+:\s*+)?
+    | \s*+:\s*+\{\s*+Q(?:string_?)?[Vv]alueQ\s*+:\s*+
+    )""".replace(b"Q", rb"""\\?["']""")
+_VALUE = re.compile(
+    rb"""(?:
+      (?:\\"\s?:\s?|:[ ]|=|\\"FIELD)\\"(?P<nested>(?:[^"\\\n]|\\\\\\"|\\[^"])*+)
+    | (?:["']?\]?[ \t]*+(?:=>|[:=])\s*+[bu]?|["']FIELD
+        |"\s++value:?\s*+\{\s*+string_value:\s*+|"[ ]value=)
+      (?:"(?P<double>(?:[^"\\\n]|\\.)*+)|'(?P<single>(?:[^'\\\n]|\\.)*+))
+    | ",\s*+"value"\s*+:\s*+\{\s*+"array_?[Vv]alue"\s*+:\s*+\{\s*+"values"\s*+:\s*+\[\s*+\{\s*+
+      "string_?[Vv]alue"\s*+:\s*+"(?P<in_array>(?:[^"\\\n]|\\.)*+)
+    | ["'],\s*b?(?:"(?P<double_listed>(?:[^"\\\n]|\\.)*+)|'(?P<single_listed>(?:[^'\\\n]|\\.)*+))
+    | ["']\s*:\s*\[\s*["'](?P<first_listed>[^"'\n]++)
+    | :\[(?P<go_listed>[^\]\["'\n]++)
+    | (?<=auth)[ ]?=[ ]?[\w.]*\([^,()\n]{1,80},[ ]?["'](?P<after_user>[^"'\n]++)["']\)
+    | "\s*:\s*(?P<number>\d{4,})(?=\s*[,}])
+    | "\r\n(?:[\w-]+:[^\r\n]*\r\n){0,4}\r\n(?P<part>[^\r\n]++)
+    | (?:[ ][^<>\n]{0,200}+)?>(?P<element>[^<>\n]++(?:>[^<>\n]*+){0,3}+)</
+    | ><!\[CDATA\[(?P<cdata>(?:[^\]\n]|\](?!\]>))++)
+    | %3[Dd](?P<encoded>)
+    | (?:%5[Dd]|\])?(?:[ \t]++=[ ]|=)(?P<assigned>)(?![=\s])
+    | :[ \t]++(?P<labelled>)(?=\S)
+    | :(?P<tight>)(?![\s:"'\\{\[]|//|\Z)
+    | [ ]++(?:"(?P<double_argument>[^"\s,:}\]][^"\n]*+)"|'(?P<single_argument>[^'\n]++)'
+            |(?P<argument>)(?=[^\s-]))
+    )""".replace(b"FIELD", _VALUE_FIELD),
+    re.VERBOSE,
+)
+
+_NEXT_FIELD = rb"[ ]?(?:[A-Z][A-Za-z ]{1,30}|[A-Za-z][\w.-]{1,30})="
+# Unquoted text may itself be inside a JSON string, whose closing quote is no part of the secret.
+_UNQUOTED = rb"""(?:[^%b"\\]++|\\(?!r\\n)[^\s]?|"(?!\s*(?:,\s*["{\[\d]|[}\]](?:[\s,}\]]|\Z))))*+"""
+_WORD = re.compile(_UNQUOTED % rb"\s")
+_REST_OF_LINE = re.compile(_UNQUOTED % rb"\r\n")
+_ENCODED = re.compile(rb"""(?:[^\s&"'<>\\%]++|%(?!26))*+""")
+_ASSIGNED = rb"""[^\s&"'<>\\;,]++|\\\\|\\(?!"|r\\n|n\w+=)|[;,](?![\s"']|\Z|%b)""" % _NEXT_FIELD
+_PARAMETER = re.compile(rb"(?:%b)*+" % _ASSIGNED)
+# Outside a URL nothing is escaped, so these signs may be a part of the password.
+_PASSWORD = re.compile(
+    rb"""\{[^{}\n"]{0,128}\}(?=;)
+       | (?:%b|&(?![\w.%%\[\]-]{1,64}=|amp;|&|\s|\Z)|['"<>](?=[\w!$*@^]))*+"""
+    % _ASSIGNED,
+    re.VERBOSE,
+)
+_MORE_WORDS = re.compile(
+    rb"""(?<![,;'])
+    (?![ ](?:for|from|to|on|at|in|into|with|and|as|by|via|of|is|was|has|will|failed|HTTP)\b)
+    (?P<words>(?:[ ](?![-\#(\[{|&<>]|\.?/)(?:[^\s"'\\;,=:]|'(?=\w))++(?![=:])){1,32}+)
+    (?P<command>[ ](?:--?\w|\.?/))?""",
+    re.VERBOSE,
+)
+_RANDOM = re.compile(r"(?=\D*\d)\S{8,}")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?[.,;]?")
+
+
+def secrets(data: bytes) -> Iterator[_Secret]:
+    """The start, end and name of each, and whether it is a bare number in JSON."""
+    folded = data.lower()
+    for keyword in _KEYWORDS:
+        at = folded.find(keyword)
+        while at >= 0:
+            resume = at + 1
+            if tail := _NAME_END.match(data, at):
+                resume = tail.end()
+                if found := _named_value(data, at, resume):
+                    yield found
+                    resume = found[1]
+            at = folded.find(keyword, resume)
+
+
+def credential_start(value: bytes) -> int:
+    """Where the secret begins in a header's value: after `Bearer` and its kin."""
+    return _end(_SCHEME, value, 0, 32)
+
+
+def _named_value(data: bytes, keyword_at: int, name_end: int) -> _Secret | None:
+    before = data[max(0, keyword_at - _MAX_NAME) : keyword_at]
+    lead = before.rstrip(_NAME_BYTES)
+    spelled = data[keyword_at - len(before) + len(lead) : name_end].decode()
+    if lead.endswith(b"%"):
+        spelled = spelled[2:]  # The rest of an escape, as in user%5Bpassword%5D.
+    elif lead.endswith(b"\\") and spelled.startswith(("n", "r", "t")):
+        spelled = spelled[1:]
+    elif lead.endswith(b"\\") and spelled.startswith("u0026"):
+        lead, spelled = b"&", spelled[5:]
+    certain = is_secret_name(spelled) or (spelled == "pass" and b"user" in before.lower())
+    if not (
+        certain or is_doubtful_name(spelled) or (spelled == "key" and lead.endswith(_IN_QUERY))
+    ):
+        return None
+    match = _VALUE.match(data, name_end)
+    if match is None or (layout := match.lastgroup) is None:
+        return None
+    if layout in ("labelled", "tight") and lead.endswith(b"/"):
+        return None  # The end of a path, as in "POST /oauth/token: 401".
+    if layout.endswith("argument") and not spelled.startswith("-"):
+        return None
+    name = spelled.rpartition(".")[2].strip("-")
+    start, end = match.span(layout)
+    scheme = credential_start(data[start : start + 32])
+    start += scheme
+    unquoted = _unquoted(layout, name, lead)
+    if unquoted:
+        end = _end(unquoted, data, start, start + _JUDGED_BYTES)
+    value = from_wire(data[start:end])
+    if not _is_credible(layout, spelled, value, scheme) or not (certain or looks_random(value)):
+        return None
+    if is_complaint(data[start : start + _MAX_NAME]):
+        return None
+    if unquoted:
+        end = _end(unquoted, data, start, len(data))
+        if lead.endswith(b"'") and (closing := data.find(b"' ", start, end + 1)) >= 0:
+            end = closing  # As in -H 'Cookie: a=1' URL.
+        elif unquoted in (_PASSWORD, _WORD) and is_password_name(name) and spelled[0] != "-":
+            end = _end_of_words(data, end, layout)
+    return (start, end, name, layout == "number") if end > start else None
+
+
+def _unquoted(layout: str, name: str, lead: bytes) -> re.Pattern[bytes] | None:
+    """What reads a value that no quote or tag ends."""
+    if layout == "assigned":
+        return _PASSWORD if is_password_name(name) and not lead.endswith(_IN_QUERY) else _PARAMETER
+    if layout in ("labelled", "tight"):
+        return _REST_OF_LINE if name.lower() in _WHOLE_LINE_NAMES else _WORD
+    return {"encoded": _ENCODED, "argument": _WORD}.get(layout)
+
+
+def _end_of_words(data: bytes, end: int, layout: str) -> int:
+    """An unquoted password runs on to the next field, unless a sentence or a command follows."""
+    more = _MORE_WORDS.match(data, end)
+    if not more or (more["command"] and layout == "assigned"):  # PGPASSWORD=x psql -l
+        return end
+    return more.end("words")
+
+
+def _end(pattern: re.Pattern[bytes], data: bytes, start: int, limit: int) -> int:
+    match = pattern.match(data, start, limit)
+    return match.end() if match else start
+
+
+def _is_credible(layout: str, name: str, value: str, scheme: int) -> bool:
+    """Prose such as "bad token: expired" or "the password was wrong" holds no secret."""
+    if is_ordinary_value(value.rstrip(",;.)}")):
+        return False
+    if value.startswith(("{{", "${")) or (layout == "labelled" and value.startswith(("{", "["))):
+        return False
+    if _DATE.fullmatch(value) and not is_password_name(name):
+        return False
+    if name.lower() in ("pwd", "oldpwd") and value.startswith("/"):
+        return False
+    if name == "pass" and (layout in ("labelled", "tight") or (value.isdigit() and len(value) < 4)):
+        return False
+    if layout.endswith("listed"):
+        # Lists also hold the names of fields, and complaints about them.
+        if name.startswith("-"):
+            return not value.startswith("--")
+        if layout.startswith(("double", "single")) and not _is_header(name):
+            return False
+        is_cookie = name.lower().endswith("cookie") and "=" in value
+        return bool(scheme or is_cookie or _RANDOM.fullmatch(value))
+    if layout not in ("labelled", "tight") or is_password_name(name):
+        return True
+    if layout == "tight" and not _is_header(name):
+        return looks_random(value)
+    return len(value) >= 6 and (
+        not value.rstrip(".,;)").replace(" ", "").isalpha() or bool(scheme) or looks_random(value)
+    )
+
+
+def _is_header(name: str) -> bool:
+    return name.lower().startswith(("x-", "api-", "proxy-", "private-", *_WHOLE_LINE_NAMES))
