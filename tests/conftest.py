@@ -5,7 +5,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from runglass.config.home import Home
-from runglass.store.database import Store
+from runglass.config.keys import create_key_pair
+from runglass.config.store_address import StoreAddress
+from runglass.store.database import Store, connect
+from tests.support.postgres import Postgres
 from tests.support.server import Server
 
 settings.register_profile(
@@ -17,6 +20,42 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Keep each test's store in PostgreSQL")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "postgres" and not config.getoption("postgres")) or None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("postgres"):
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Its database `prepared` is an empty store."""
+    with closing(Postgres()) as server:
+        server.execute("postgres", "CREATE DATABASE prepared")
+        connect(StoreAddress(Home(server.folder), server.url("prepared")), readonly=False).close()
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def database(request, monkeypatch):
+    """With --postgres, the name of this test's own."""
+    monkeypatch.delenv("RUNGLASS_STORE", raising=False)
+    if not request.config.getoption("postgres"):
+        yield None
+        return
+    server = request.getfixturevalue("postgres")
+    name = server.new_database(like="prepared")
+    monkeypatch.setenv("RUNGLASS_STORE", server.url(name))
+    yield name
+    server.execute("postgres", f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +76,7 @@ def isolated_environment(monkeypatch, tmp_path):
 def home(tmp_path):
     home = Home(tmp_path / "home")
     home.create()
+    create_key_pair(home.secret_key, home.public_key)
     return home
 
 

@@ -14,6 +14,7 @@ from runglass.store.sql import Sql
 from runglass.store.sqlite.connection import SqliteConnection
 from tests.support.factories import add_run, call
 
+pytestmark = pytest.mark.sqlite_only
 GROWING = "runs|steps|log_chunks|payload_chunks|transactions|body_parts|operations|writes|outbox"
 # Each stops at its LIMIT, or holds only the few rows that it is for.
 BOUNDED_INDEXES = ("runs_by_time", "runs_pending")

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 import zstandard
 
+from runglass.config.store_address import StoreAddress
 from runglass.model import times
 from runglass.model.events import RunFinished, RunQueued
 from runglass.model.status import Status, Trigger
@@ -12,6 +13,7 @@ from runglass.model.transactions import Body, Request, Response, Transaction
 from runglass.record.masking import Masker
 from runglass.record.recording import Recording
 from runglass.store import logs, runs, writer
+from tests.support import direct
 
 
 async def add_run(
@@ -45,6 +47,8 @@ async def messages(store, run_id):
 def everything_stored(home):
     """Every value in the store, decompressed where it is compressed."""
     found = []
+    if StoreAddress.of(home).url:
+        return _unpacked(direct.blocking(home, _all_values))
     with closing(sqlite3.connect(home.database)) as connection:
         connection.text_factory = bytes
         # A virtual table has no page of its own: what it holds is in plain tables.
@@ -53,9 +57,19 @@ def everything_stored(home):
         )
         for (table,) in tables.fetchall():
             for row in connection.execute(f'SELECT * FROM "{table.decode()}"'):
-                for value in row:
-                    if isinstance(value, bytes):
-                        found.append(value)
-                        with suppress(zstandard.ZstdError):
-                            found.append(zstandard.decompress(value))
+                found += row
+    return _unpacked(found)
+
+
+def _all_values(sql):
+    tables = sql.column("SELECT tablename FROM pg_tables WHERE schemaname = 'runglass'")
+    values = [value for table in tables for row in sql.rows(f"TABLE {table}") for value in row]
+    return [value if isinstance(value, bytes) else str(value).encode() for value in values]
+
+
+def _unpacked(values):
+    found = [value for value in values if isinstance(value, bytes)]
+    for value in found[:]:
+        with suppress(zstandard.ZstdError):
+            found.append(zstandard.decompress(value))
     return b"\n".join(found)

@@ -6,13 +6,17 @@ import tempfile
 from pathlib import Path
 
 from runglass.config.home import Home
+from runglass.config.store_address import StoreAddress
 from runglass.model.errors import InputError, RunglassError
+from runglass.store import copying
+from runglass.store.copying import Report
 from runglass.store.sqlite import upkeep
 
 
-def back_up(home: Home, target: Path, *, replace: bool) -> None:
-    """Blocks. The file appears whole or not at all, readable only by its owner."""
-    if not home.database.exists():
+def back_up(home: Home, target: Path, report: Report, *, replace: bool = False) -> None:
+    """Blocks. A SQLite file that appears whole or not at all, readable only by its owner."""
+    source = StoreAddress.of(home)
+    if not (source.url or source.exists()):
         raise InputError(f"There is no store in {home.path}")
     if target.is_dir():
         raise InputError(f"{target} is a folder", f"Name a file, like {target / 'history.db'}.")
@@ -23,14 +27,22 @@ def back_up(home: Home, target: Path, *, replace: bool) -> None:
         raise InputError(f"{target} belongs to the home that is being copied")
     if target.exists() and not (replace and target.is_file()):
         raise InputError(f"{target} exists", "Choose another name, or add --force to replace it.")
+    write_file(source, target, report)
+
+
+def write_file(source: StoreAddress, target: Path, report: Report) -> None:
     try:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as folder:
-            draft = Path(folder) / "copy"
-            draft.touch(0o600)
-            upkeep.copy(home, draft)
-            with draft.open("rb") as file:
+            draft = Home(Path(folder).absolute())
+            draft.store.mkdir()
+            draft.database.touch(0o600)
+            if source.url:
+                copying.copy(source, StoreAddress(draft), report)
+            else:
+                upkeep.copy(source.home, draft.database)
+            with draft.database.open("rb") as file:
                 os.fsync(file.fileno())
-            draft.replace(target)
+            draft.database.replace(target)
     except OSError as error:
         raise RunglassError(f"Cannot write {target}: {error.strerror}") from None
     except sqlite3.DatabaseError as error:

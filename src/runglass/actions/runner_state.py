@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from runglass.config.home import Home
+from runglass.config.host import this_host
 from runglass.formats import words
 from runglass.model.runs import Run
-from runglass.store import marks, presence, queue
+from runglass.store import presence, queue, runners
 from runglass.store.database import Store
 
 
@@ -20,17 +21,20 @@ class RunnerState:
     """Some runner is alive, if only for the runs that one person started."""
     busy: int
     concurrency: int
+    hosts: tuple[str, ...]
     schedules_idle: bool
     """Schedules exist, and nothing is there to fire them."""
 
 
 async def runner_state(store: Store) -> RunnerState:
     serving = bool(await store.read(presence.living, "serve"))
+    hosts = await store.read(runners.workers_by_host)
     return RunnerState(
         serving=serving,
         working=serving or bool(await store.read(presence.living, "runner")),
         busy=await store.read(queue.busy),
-        concurrency=int(await store.read(marks.get, "concurrency") or 0),
+        concurrency=sum(hosts.values()),
+        hosts=tuple(hosts),
         schedules_idle=not serving and await asyncio.to_thread(_has_schedules, store.home),
     )
 
@@ -41,6 +45,9 @@ async def waiting_for(store: Store, run: Run) -> str:
     holder, ahead = await store.read(queue.obstacles, run)
     if not state.working:
         return "for a runner: start runglass serve"
+    unserved = await store.read(runners.unserved, [run.id]) if store.shared else []
+    if unserved and this_host() not in state.hosts:
+        return f"for a runner on a host that has {run.name}"
     if holder:
         return f"for run {holder}, which handles the same records"
     if state.busy >= state.concurrency > 0:

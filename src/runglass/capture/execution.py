@@ -69,6 +69,9 @@ def execute(
         problem = _start(child, command.argv, environment, relays)
         with suppress(RunglassError):
             home.create()
+        if not home.public_key.exists():
+            # A new home gets its key from a shared store, as the recorder opens that.
+            recorder.flush(patience=0).exception()
         recording.payload(
             command_line.as_payload(
                 home,

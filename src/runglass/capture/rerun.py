@@ -12,6 +12,7 @@ from typing import Any
 
 from runglass.capture import child, command_line, execution
 from runglass.config.home import Home
+from runglass.config.host import this_host
 from runglass.config.secrets import available_secrets
 from runglass.model.errors import NotFoundError, RunglassError
 from runglass.model.runs import Run
@@ -81,8 +82,8 @@ async def _examine(store: Store, run: Run) -> tuple[StoredCommand, dict[str, Any
         stored.refusal = str(error)
         return stored, {}
     stored.notes.append("It gets no input. Its output goes only to the log, not to a file or pipe.")
-    if run.host != os.uname().nodename:
-        stored.notes.append(f"It ran on {run.host}, and will now run on {os.uname().nodename}.")
+    if run.host != this_host():
+        stored.notes.append(f"It ran on {run.host}, and will now run on {this_host()}.")
     return stored, plan
 
 

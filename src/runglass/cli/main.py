@@ -42,6 +42,7 @@ COMMANDS = {
     "serve": "serve",
     "prune": "upkeep",
     "backup": "upkeep",
+    "migrate": "upkeep",
     "doctor": "upkeep",
     "mcp": "mcp",
     "init": "pipelines",

@@ -1,5 +1,7 @@
 """`prune`, `backup` and `doctor`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,12 +79,46 @@ def backup_command(target: Path, force: bool) -> None:
     from runglass.actions.backup import back_up
 
     home = current_home()
-    back_up(home, target, replace=force)
+    with _stages() as report:
+        back_up(home, target, report, replace=force)
     output.say_line(f"Copied the store to {target} ({words.size(target.stat().st_size)}).")
     output.say_line(
         f"The key is not in it. Keep {home.secret_key} too, somewhere else:"
         " without it, the copy's secrets can't be shown or retried."
     )
+
+
+@click.command("migrate", cls=Command)
+@click.argument("target")
+def migrate_command(target: str) -> None:
+    """Copy the whole store to the other kind of database, and verify the copy.
+
+    TARGET is an empty PostgreSQL database. From PostgreSQL it is sqlite, for this home's own
+    file, or a new home folder. Ids are kept, and the source is left as it is.
+
+    \b
+    Example:
+      runglass migrate postgresql://runglass@db.example.com/runglass
+    """
+    from runglass.actions.migrating import migrate
+
+    with _stages() as report:
+        outcome = migrate(current_home(), target, report)
+    output.say_line(outcome)
+
+
+@contextmanager
+def _stages() -> Iterator[Callable[[str, int, int], None]]:
+    with ExitStack() as shown:
+        bars: dict[str, output.Progress] = {}
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage not in bars:
+                shown.close()
+                bars[stage] = shown.enter_context(output.Progress(stage))
+            bars[stage].show(done / total)
+
+        yield report
 
 
 @click.command("doctor", cls=Command)

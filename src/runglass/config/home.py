@@ -89,7 +89,7 @@ class Home:
         if self.readonly:
             raise StoreError(f"With --readonly, {self.path} is open for reading only")
 
-    def create(self, *, keys: bool = True) -> None:
+    def create(self) -> None:
         """Make the home on first use, private to its owner. Safe to do in many processes."""
         self.require_writable()
         try:
@@ -98,9 +98,11 @@ class Home:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             for folder in (self.store, self.locks, self.pipelines, self.secrets, self.themes):
                 folder.mkdir(mode=0o700, exist_ok=True)
-            if keys:
-                from runglass.config.keys import create_key_pair
+            from runglass.config.keys import create_key_pair
+            from runglass.config.store_address import StoreAddress
 
+            # On a store that hosts share, it depends on the key that the store has.
+            if StoreAddress.of(self).url is None:
                 create_key_pair(self.secret_key, self.public_key)
         except OSError as error:
             raise StoreError(

@@ -20,6 +20,19 @@ def create_key_pair(secret_path: Path, public_path: Path) -> None:
     _create_once(public_path, bytes(PrivateKey(read_key(secret_path)).public_key), 0o644)
 
 
+def adopt_public_key(path: Path, key: bytes) -> None:
+    _create_once(path, key, 0o644)
+
+
+def is_pair(secret_path: Path, public_path: Path) -> bool:
+    from nacl.public import PrivateKey
+
+    try:
+        return bytes(PrivateKey(read_key(secret_path)).public_key) == read_key(public_path)
+    except (OSError, ValueError):
+        return False
+
+
 def read_key(path: Path) -> bytes:
     return bytes.fromhex(path.read_text())
 

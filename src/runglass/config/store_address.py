@@ -23,11 +23,11 @@ class StoreAddress:
     @classmethod
     def of(cls, home: Home) -> "StoreAddress":
         if chosen := os.environ.get(VARIABLE, "").strip():
-            return cls._parse(home, chosen, VARIABLE)
-        return cls._parse(home, _from_settings(home), f"store in {home.settings}")
+            return cls.parse(home, chosen, VARIABLE)
+        return cls.parse(home, _from_settings(home), f"store in {home.settings}")
 
     @classmethod
-    def _parse(cls, home: Home, text: object, source: str) -> "StoreAddress":
+    def parse(cls, home: Home, text: object, source: str) -> "StoreAddress":
         if not isinstance(text, str) or not re.match(_PATTERN, text):
             # The text may hold a password, so it is not repeated.
             raise StoreError(

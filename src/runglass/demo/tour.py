@@ -1,5 +1,6 @@
 """Starting and ending the demo."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,12 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runglass.config.home import Home
+from runglass.config.store_address import OWN_FILE, VARIABLE
 from runglass.model.errors import RunglassError
 
 
 @contextmanager
 def tour() -> Iterator[Home]:
     """A throw-away home with days of runs in it, and more going on."""
+    os.environ[VARIABLE] = OWN_FILE  # Sample runs must never land in a team's store.
     home = Home(Path(tempfile.mkdtemp(prefix="runglass-demo-")))
     with (
         tempfile.TemporaryFile() as complaints,

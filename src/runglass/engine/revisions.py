@@ -25,7 +25,10 @@ def masked_source(definition: Definition, masker: Masker) -> tuple[str, Redactio
 
 def sealed_revision(home: Home, definition: Definition, masker: Masker) -> SealedRevision:
     masked, redaction = masked_source(definition, masker)
-    revision = Revision(definition.pipeline.name, 0, times.now(), str(definition.path), masked)
+    # Relative to the home, so that it is the same revision on each host, wherever its home is.
+    installed = definition.path.parent == home.pipelines
+    path = definition.path.relative_to(home.path) if installed else definition.path
+    revision = Revision(definition.pipeline.name, 0, times.now(), str(path), masked)
     signature = keys.sign(home, _signed(revision.path, definition.source.encode()))
     owner = (revision.pipeline, "")
     sealed = seal_bytes(home, masked.encode(), redaction.masks, redaction.originals, owner)
@@ -35,7 +38,7 @@ def sealed_revision(home: Home, definition: Definition, masker: Masker) -> Seale
 def trusted_definition(home: Home, stored: SealedRevision) -> Definition:
     """Writing the store is not enough to have something run: this user must have signed it, or
     it must be what the home's own pipeline file says."""
-    revision, path = stored.revision, Path(stored.revision.path)
+    revision, path = stored.revision, home.path / stored.revision.path
     owner = (revision.pipeline, "")
     source = unseal_bytes(home, revision.source.encode(), stored.masks, stored.sealed, owner)
     signed = keys.signed_by_me(home, _signed(revision.path, source), *stored.signature.split())

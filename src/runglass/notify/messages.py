@@ -1,10 +1,10 @@
 """What a notification says. It is made from what the store holds, which is already masked."""
 
 import shlex
-import socket
 from dataclasses import dataclass
 
 from runglass.config.home import Home
+from runglass.config.host import this_host
 from runglass.formats import words
 from runglass.formats.display import plain
 from runglass.insight.summary import summarise
@@ -75,7 +75,7 @@ def about_absence(home: Home, time: int, name: str, lines: list[str]) -> Message
 def about_runner(
     home: Home, event: Event, time: int, note: str, run_id: int | None = None
 ) -> Message:
-    title = _line(_TITLES[event].format(socket.gethostname()))
+    title = _line(_TITLES[event].format(this_host()))
     body = _body(home, [note, f"At {utc(time)}."], f"open {run_id}" if run_id else "open")
     return Message(event, time, title, body, run=run_id)
 

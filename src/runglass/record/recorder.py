@@ -46,6 +46,7 @@ class LiveRecording(Recording):
         """The run's number, once its first batch is stored."""
         self.on_stop: Callable[[], None] | None = None
         """Called once, on the recorder's thread, when someone asks for the run to stop."""
+        self.worker = recorder.name if run else None
         self.dropped = 0
         self.taken_over = False
         self._unreported = 0
@@ -179,9 +180,6 @@ class Recorder:
         self._hurry.set()
 
     def _run(self) -> None:
-        # The first batch is sealed before the store is opened, and needs the home's key by then.
-        with suppress(StoreError):
-            self.home.create()
         self._loop.run_until_complete(self._write_until_closed())
         self._loop.close()
 
@@ -191,15 +189,17 @@ class Recorder:
         async with AsyncExitStack() as resources:
             watcher = asyncio.create_task(self._watch_for_stops())
             while not self._closing:
-                await self._next_turn(retrying=bool(unwritten or waiting))
+                await self._next_turn(retrying=bool(unwritten or waiting) or self._cannot_open)
                 if self._closing:
                     break
                 if not unwritten:
                     waiting, self._flushes = waiting + self._flushes, []
                 try:
-                    unwritten = unwritten or self._take_batches()
-                    if unwritten:
-                        await self._write(resources, unwritten, waiting)
+                    if self._recordings:
+                        # First, since sealing a batch needs the key that opening provides.
+                        store = self._store = self._store or await self._open(resources)
+                        if unwritten := unwritten or self._take_batches():
+                            await self._write(store, unwritten, waiting)
                     unwritten, waiting = [], _settle(waiting, None)
                 except Exception as error:
                     self._note_problem(error)
@@ -232,15 +232,23 @@ class Recorder:
             self._room.notify_all()
         return batches
 
-    async def _write(
-        self, resources: AsyncExitStack, batches: list[writer.PackedBatch], waiting: list[_Flush]
-    ) -> None:
-        if self._store is None:
-            store = await resources.enter_async_context(Store(self.home, patience=_ATTEMPT_SECONDS))
+    @property
+    def _cannot_open(self) -> bool:
+        return self._store is None and self.problem is not None
+
+    async def _open(self, resources: AsyncExitStack) -> Store:
+        async with AsyncExitStack() as opened:
+            store = Store(self.home, patience=_ATTEMPT_SECONDS, repeatable=True)
+            await opened.enter_async_context(store)
             if not store.readonly:
-                await resources.enter_async_context(presence.held(store, self.name))
-            self._store = store
-        write = self._store.commit if any(flush.synced for flush in waiting) else self._store.write
+                await opened.enter_async_context(presence.held(store, self.name))
+            resources.push_async_exit(opened.pop_all())
+        return store
+
+    async def _write(
+        self, store: Store, batches: list[writer.PackedBatch], waiting: list[_Flush]
+    ) -> None:
+        write = store.commit if any(flush.synced for flush in waiting) else store.write
         for batch, run_id in zip(batches, await write(writer.apply_all, batches), strict=True):
             recording = self._recordings[batch.run]
             recording.id = run_id or recording.id
@@ -265,7 +273,9 @@ class Recorder:
                         handler
                         and self._store
                         and recording.id
-                        and await self._store.read(queue.should_stop, recording.id)
+                        and await self._store.read(
+                            queue.should_stop, recording.id, recording.worker
+                        )
                     ):
                         recording.on_stop = None
                         handler()

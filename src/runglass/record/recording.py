@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from runglass.config.home import Home
+from runglass.config.host import this_host
 from runglass.formats import calls
 from runglass.model import times
 from runglass.model.events import Batch, Event, RunStarted
@@ -64,7 +65,7 @@ class Recording:
         self._emitted()
 
     def start(self, time: int | None = None) -> None:
-        self.emit(RunStarted(self.clock() if time is None else time, os.uname().nodename))
+        self.emit(RunStarted(self.clock() if time is None else time, this_host()))
 
     def log(
         self, level: Level, message: str, step: int = RUN_LEVEL, call: int | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.runner.pool import Pool
-from runglass.store import indexer, presence
+from runglass.store import indexer, presence, runners
 from runglass.store.database import Store
 
 
@@ -32,6 +32,8 @@ def ensure_runner(home: Home, run_ids: Iterable[int], concurrency: int) -> None:
 
 async def _run(home: Home, concurrency: int, run_ids: list[int]) -> None:
     async with Store(home) as store:
+        if store.shared and not (run_ids := await store.read(runners.unserved, run_ids)):
+            return
         async with presence.held(store, presence.new_name("runner")) as name:
             await Pool(store, name, concurrency, run_ids).run()
         await indexer.start_if_due(store)

@@ -7,15 +7,16 @@ import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from runglass.config.host import this_host
 from runglass.formats import words
 from runglass.model import times
-from runglass.model.errors import StoreError
+from runglass.model.errors import StoreError, StoreUnreachableError
 from runglass.model.runs import DEFAULT_TIME_LIMIT_MS
 from runglass.model.status import Status
 from runglass.notify import wake
-from runglass.store import liveness, marks, presence, queue, runs
+from runglass.store import liveness, presence, queue, runners, runs
 from runglass.store.database import Store
 
 READY = b"ready\n"
@@ -54,7 +55,7 @@ class Pool:
         report: Callable[[str], None] = lambda _: None,
     ) -> None:
         """With `only`, it executes those runs and then returns. Otherwise it takes any."""
-        self.concurrency = concurrency
+        self.offer = runners.Offer(this_host(), concurrency)
         self._store = store
         self._name = name
         self._only = only
@@ -72,6 +73,7 @@ class Pool:
     def drain(self) -> None:
         """Take no more runs, and return once the active ones have ended."""
         self._draining = True
+        self.offer.pipelines = self.offer.followers = []
         self._wake.set()
 
     async def run(self) -> None:
@@ -99,8 +101,12 @@ class Pool:
                 queue.still_pending, self._only or ()
             )
         except StoreError as error:
-            self._report(str(error))
+            self._complain(error)
             return self._draining and not self._busy
+
+    def _complain(self, error: StoreError) -> None:
+        if not isinstance(error, StoreUnreachableError):  # `serve` says that once, for everyone.
+            self._report(str(error))
 
     async def _watch_store(self) -> None:
         while True:
@@ -111,15 +117,17 @@ class Pool:
             await asyncio.sleep(_TICK_SECONDS)
 
     async def _dispatch(self, tasks: asyncio.TaskGroup) -> None:
-        free = self.concurrency - len(self._busy)
-        store, limit = self._store, self.concurrency
+        free = self.offer.concurrency - len(self._busy)
+        store, limit = self._store, self.offer.concurrency
         if free <= 0 or await store.read(queue.next_pending, limit, self._only) is None:
             return
         # One that died while idle would cost a run an attempt.
         self._idle = [w for w in self._idle if w.process and w.process.returncode is None]
         workers = [*reversed(self._idle), *(_Worker() for _ in range(free - len(self._idle)))]
         names = [worker.name for worker in workers[:free]]
-        claimed = await store.write(queue.claim, self._name, names, limit, self._only)
+        claimed = await store.write(
+            queue.claim, self._name, names, limit, self._only, pipelines=self.offer.pipelines
+        )
         for worker, run_id in zip(workers, claimed, strict=False):
             with suppress(ValueError):
                 self._idle.remove(worker)
@@ -160,7 +168,7 @@ class Pool:
         while True:
             try:
                 await self._store.write(
-                    queue.release,
+                    liveness.release,
                     worker.run_id,
                     worker.name,
                     worker.overran or reason,
@@ -169,14 +177,14 @@ class Pool:
                 await wake.if_outstanding(self._store)
                 return
             except StoreError as error:
-                self._report(str(error))
+                self._complain(error)
                 await asyncio.sleep(_TICK_SECONDS)
 
     async def _supervise(self) -> None:
         """Kill the workers that don't end their run when they should, and retire idle ones."""
         await liveness.fail_lost_runs(self._store)
-        if await self._store.read(marks.get, "concurrency") is None and self._only is not None:
-            await self._store.write(marks.put, "concurrency", self.concurrency)
+        if (await self._store.read(runners.offers)).get(self._name) != self.offer:
+            await self._store.write(runners.announce, self._name, replace(self.offer))
         workers = {worker.run_id: worker for worker in self._busy}
         now = time.monotonic()
         for run in await self._store.read(runs.get_many, list(workers)) if workers else ():

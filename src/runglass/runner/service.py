@@ -13,6 +13,7 @@ from runglass.model import times
 from runglass.model.notifications import Event
 from runglass.notify.notifier import Notifier
 from runglass.notify.watches import Expectations
+from runglass.runner.peers import Peers
 from runglass.runner.pool import Pool
 from runglass.runner.pruning import Pruner
 from runglass.runner.triggers.base import Surroundings
@@ -21,7 +22,7 @@ from runglass.runner.triggers.deploys import Deploys
 from runglass.runner.triggers.files import FileWatches
 from runglass.runner.triggers.followers import Followers
 from runglass.runner.triggers.retry_timers import RetryTimers
-from runglass.store import indexer, marks, outbox, presence
+from runglass.store import indexer, outbox, presence, shared_keys
 from runglass.store.database import Store
 
 Duty = Callable[[int], Awaitable[None]]
@@ -44,6 +45,7 @@ class Service:
         return [
             ("Settings", 1.0, self._reload_settings),
             ("Pipelines", 0.5, self._reload_pipelines),
+            ("Other hosts", 0.5, Peers(around).tick),
             ("Schedules", 0.25, Schedules(around, times.now()).tick),
             ("Scheduled retries", 0.5, RetryTimers(around).tick),
             ("After triggers", 0.25, Followers(around).tick),
@@ -58,7 +60,9 @@ class Service:
     async def run(self, listening: socket.socket | None) -> None:
         """Until SIGINT or SIGTERM, and then until the active runs have ended."""
         store, home = self._store, self._store.home
-        await store.write(marks.put, "concurrency", self._pool.concurrency)
+        if store.shared:
+            await store.write(shared_keys.check_runner)
+        self._update_offer()
         await store.write(outbox.add, Event.RUNNER_STARTED, note=f"It serves {home.path}.")
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
@@ -105,21 +109,27 @@ class Service:
         """A bad edit is reported, and the old settings stay."""
         settings = load_settings(self._store.home)
         if settings != self._around.settings:
-            self._around.settings, self._pool.concurrency = settings, settings.concurrency
-            await self._store.write(marks.put, "concurrency", settings.concurrency)
+            self._around.settings, self._pool.offer.concurrency = settings, settings.concurrency
             self._report("The settings changed")
 
     async def _index(self, _: int) -> None:
         await indexer.start_if_due(self._store)
 
     async def _expect_runs(self, now: int) -> None:
+        if await self._around.lacking():
+            return  # It would forget what is expected of the pipelines that it lacks.
         definitions = self._around.catalog.definitions
         rules = [(name, rule) for name in definitions for rule in definitions[name].pipeline.notify]
         await self._expectations.tick(now, self._around.settings, rules)
 
     async def _reload_pipelines(self, _: int) -> None:
         if self._around.catalog.refresh():
+            self._update_offer()
             self._announce_pipelines("The pipelines changed")
+
+    def _update_offer(self) -> None:
+        self._pool.offer.pipelines = sorted(self._around.catalog.definitions)
+        self._pool.offer.followers = sorted({a.name for a in self._around.triggers("after")})
 
     def _announce_pipelines(self, lead: str) -> None:
         catalog = self._around.catalog

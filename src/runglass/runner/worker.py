@@ -17,7 +17,7 @@ from runglass.engine.execution import execute
 from runglass.notify import wake
 from runglass.record.recorder import Recorder
 from runglass.runner.pool import READY, SPENT
-from runglass.store.database import Store
+from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
 
 
 async def _work(home: Home, name: str, orders: BinaryIO, answers: BinaryIO) -> None:
@@ -26,6 +26,7 @@ async def _work(home: Home, name: str, orders: BinaryIO, answers: BinaryIO) -> N
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), orders)
     recorder = Recorder(home, name)
     async with Store(home) as store:
+        store.outage_patience = LOCK_PATIENCE_SECONDS
         while order := await reader.readline():
             fit = await execute(store, recorder, int(order))
             wake.after_run(home)

@@ -2,7 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from runglass.config.home import Home
@@ -18,11 +19,14 @@ Values = Mapping[str, Any]
 class WordIndex(Protocol):
     """Which documents hold which words. An entry is words with a space between."""
 
-    def add(self, sql: "Sql", document: Values, entry: bytes) -> None:
-        """Unless `search_documents` has the document already."""
+    def add(self, sql: "Sql", entries: Mapping[int, bytes]) -> None:
+        """By their ids in `search_documents`."""
 
-    def remove(self, sql: "Sql", row_id: int, entry: Callable[[], bytes | None]) -> None:
-        """`entry` gives what was added, or None if that can't be worked out any more."""
+    def remove(self, sql: "Sql", entries: Mapping[int, Callable[[], bytes | None]]) -> None:
+        """Each gives what was added, or None if that can't be worked out any more."""
+
+    def kept(self, sql: "Sql", ids: Collection[int]) -> dict[int, bytes]:
+        """Those of the entries that the index can give back."""
 
     def holding(
         self, sql: "Sql", words: Collection[bytes], low: int, high: int, limit: int
@@ -54,9 +58,31 @@ class Upkeep(Protocol):
     def columns(self, sql: "Sql") -> dict[str, list[str]]: ...
 
 
+class Loading(Protocol):
+    """Whole tables in and out, for copying a store."""
+
+    def pages(
+        self, sql: "Sql", table: str, columns: Sequence[str], size: int
+    ) -> Iterator[list[Row]]: ...
+
+    def insert(self, sql: "Sql", table: str, columns: Sequence[str], rows: list[Row]) -> list[Row]:
+        """Returns the rows as they will be read back."""
+
+    def last_ids(self, sql: "Sql") -> dict[str, int]:
+        """By table, the highest id that was ever given."""
+
+    def in_bulk(self, sql: "Sql", last: Mapping[str, int]) -> AbstractContextManager[None]:
+        """Around the inserts into an empty store. Later ids will follow `last`."""
+
+    def finish(self, sql: "Sql") -> None:
+        """Outside any transaction, once they are committed."""
+
+
 class Connection(ABC):
     """Used by one thread. What goes wrong with the database is raised as a StoreError."""
 
+    driver: Any
+    """The library's own connection, for the modules of its kind."""
     home: Home
     readonly: bool
     shared: bool
@@ -69,6 +95,10 @@ class Connection(ABC):
     @property
     @abstractmethod
     def upkeep(self) -> Upkeep: ...
+
+    @property
+    @abstractmethod
+    def loading(self) -> Loading: ...
 
     @abstractmethod
     def rows(self, statement: str, values: Values) -> list[Row]: ...

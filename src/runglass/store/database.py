@@ -81,8 +81,16 @@ class Store:
     async def __aenter__(self) -> Self:
         self._closing = threading.Event()
         if not self.readonly:
-            self.home.create(keys=not self.shared)
+            self.home.create()
         self.readonly = (await self._lane("read")).connection.readonly
+        if self.shared and not self.readonly:
+            from runglass.store import shared_keys
+
+            try:
+                await self.alone("read", shared_keys.agree)
+            except BaseException:
+                await self.__aexit__()
+                raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -193,8 +201,8 @@ class Store:
     async def _lane(self, name: str) -> _Lane:
         """Each is opened on first use."""
         if name not in self._lanes:
-            connect = cast(Callable[[], Any], self._connect)
-            self._lanes[name] = asyncio.create_task(_Lane(connect, iter_chunk_size=64).open())
+            opener = cast(Callable[[], Any], self._connect)
+            self._lanes[name] = asyncio.create_task(_Lane(opener, iter_chunk_size=64).open())
         opening = self._lanes[name]
         try:
             return opening.result() if opening.done() else await asyncio.shield(opening)
@@ -203,6 +211,27 @@ class Store:
             raise
 
     def _connect(self) -> Connection:
+        give_up = None if self._repeatable else self._closing
+        return connect(self.address, self.readonly, self._patience, give_up)
+
+
+def connect(
+    address: StoreAddress,
+    readonly: bool,
+    patience: float = LOCK_PATIENCE_SECONDS,
+    give_up: threading.Event | None = None,
+) -> Connection:
+    """Blocks. Each kind of database is imported only when it is used."""
+    if address.url is None:
         from runglass.store.sqlite.connection import SqliteConnection
 
-        return SqliteConnection(self.home, readonly=self.readonly, patience=self._patience)
+        return SqliteConnection(address.home, readonly=readonly, patience=patience)
+    try:
+        from runglass.store.postgres.connection import PostgresConnection
+
+        return PostgresConnection(address, readonly=readonly, patience=patience, give_up=give_up)
+    except ImportError as error:
+        raise StoreError(
+            f"A store in PostgreSQL needs {error.name or 'psycopg'}",
+            "In runglass's folder, install it with: pip install '.[postgres]'",
+        ) from None

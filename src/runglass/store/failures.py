@@ -39,7 +39,7 @@ def groups(
         f"SELECT {key}, min(remote), sum(runs), sum(unresolved), min(earliest), max(latest),"
         " group_concat(cause) FROM (SELECT cause, count(*) AS runs,"
         "  count(*) - count(resolved_at) AS unresolved, min(queued_at) AS earliest,"
-        f"  max(queued_at) AS latest FROM {_source(sql, wanted)} GROUP BY cause)"
+        f"  max(queued_at) AS latest FROM {_source(sql, wanted)} GROUP BY cause) AS found"
         f" JOIN causes ON causes.id = cause WHERE {key} IS NOT NULL GROUP BY {key}"
         f" ORDER BY {order}, max(latest) DESC, {key} DESC LIMIT :limit",
         limit=limit,

@@ -3,15 +3,18 @@
 from runglass.model import times
 from runglass.model.events import RunFinished
 from runglass.model.status import Category, Level, Status
-from runglass.store import lifecycle, presence
+from runglass.store import lifecycle, outbox, presence, runs
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
+WORKER_ATTEMPTS = 7
 LOST = "The process that ran it ended unexpectedly"
 
 
 async def fail_lost_runs(store: Store) -> list[int]:
     """End the runs whose process is gone. Every front end calls this, so none needs a runner.
+
+    Where hosts share the store, a pipeline's run is handed to another runner, if there is one.
 
     One that may only read sees them as ended from then on.
     """
@@ -44,8 +47,15 @@ def _foreseen_ends(sql: Sql) -> dict[int, RunFinished]:
 
 def _fail_lost(sql: Sql) -> list[int]:
     lost = _lost(sql)
+    others_serve = sql.connection.shared and presence.living(sql, "serve")
     for run_id, status in lost:
-        end_lost_run(sql, run_id, Status(status), LOST)
+        worker, supervisor, host = sql.rows(
+            "SELECT producer, supervisor, host FROM runs WHERE id = :id", id=run_id
+        )[0]
+        if supervisor and others_serve:
+            release(sql, run_id, worker, f"Its runner on {host} was lost")
+        else:
+            end_lost_run(sql, run_id, Status(status), LOST)
     return [run_id for run_id, _ in lost]
 
 
@@ -65,3 +75,38 @@ def _end(sql: Sql, run_id: int, status: Status, reason: str, category: Category)
     if status is Status.STOPPING:
         return RunFinished(Status.STOPPED, now, "Stopped on request")
     return RunFinished(Status.FAILED, now, reason, category)
+
+
+def release(sql: Sql, run_id: int, worker: str, reason: str, *, overran: bool = False) -> bool:
+    """Deal with the run of a worker that died. Returns whether it is to be tried again."""
+    if not sql.row("SELECT 1 FROM runs WHERE id = :id AND producer = :w", id=run_id, w=worker):
+        return False
+    run = runs.get(sql, run_id)
+    restarts = sql.value("SELECT restarts FROM runs WHERE id = :id", id=run_id) + 1
+    attempt = restarts + 1
+    if not overran and run.status is not Status.STOPPING:
+        outbox.add(sql, "worker_lost", run_id, f"{reason}, during run {run_id} of {run.name}.")
+    if (
+        overran
+        or run.status is Status.STOPPING
+        or attempt > WORKER_ATTEMPTS
+        or lifecycle.is_publishing(sql, run_id)
+    ):
+        category = Category.SETUP if overran else Category.RUNNER
+        end_lost_run(sql, run_id, run.status, reason, category)
+        return False
+    now = times.now()
+    lifecycle.close_steps(sql, run_id, Status.FAILED, now, reason)
+    message = f"{reason}. Starting attempt {attempt} of {WORKER_ATTEMPTS}"
+    lifecycle.note(sql, run_id, now, Level.WARNING, message)
+    sql.execute(
+        "UPDATE runs SET status = 'pending', producer = NULL, supervisor = NULL,"
+        " restarts = :restarts, attempt = :attempt, attempt_limit = :limit,"
+        " wasted_ms = :wasted WHERE id = :id",
+        id=run_id,
+        restarts=restarts,
+        attempt=attempt,
+        limit=WORKER_ATTEMPTS,
+        wasted=max(0, now - (run.started_at or now)),
+    )
+    return True

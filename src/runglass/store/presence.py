@@ -34,7 +34,13 @@ async def held(store: Store, name: str) -> AsyncIterator[str]:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         # For a person who wonders which process holds a run.
         os.write(descriptor, b"%d\n" % os.getpid())
-        yield name
+        if store.shared:
+            from runglass.store.postgres import leases
+
+            async with leases.kept(store, name):
+                yield name
+        else:
+            yield name
     finally:
         with suppress(OSError):
             path.unlink()

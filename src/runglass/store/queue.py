@@ -3,15 +3,14 @@
 import json
 from collections.abc import Collection, Sequence
 
+from runglass.config.host import this_host
 from runglass.model import times
 from runglass.model.events import RunFinished
 from runglass.model.runs import Run
 from runglass.model.schedules import CLOCK_SKEW_MS, RetrySchedule
-from runglass.model.status import Category, Level, Status
-from runglass.store import lifecycle, liveness, outbox, runs
+from runglass.model.status import Level, Status
+from runglass.store import lifecycle, outbox, runs
 from runglass.store.sql import Sql, number_list
-
-WORKER_ATTEMPTS = 7
 
 _EXECUTING = (
     "runs AS executing INDEXED BY runs_by_status WHERE status IN ('running', 'stopping')"
@@ -24,14 +23,19 @@ _HOLDERS = (
 _WAITING = "runs INDEXED BY runs_pending WHERE status = 'pending'"
 
 
-def busy(sql: Sql) -> int:
-    """How many pipeline runs are executing, under any runner."""
-    return int(sql.value(f"SELECT count(*) FROM {_EXECUTING}"))
+def busy(sql: Sql, host: str | None = None) -> int:
+    """How many pipeline runs are executing, under any runner, or any on one host."""
+    there = "" if host is None else "AND host = :host"
+    return int(sql.value(f"SELECT count(*) FROM {_EXECUTING} {there}", host=host))
+
+
+def _has_room(sql: Sql, concurrency: int) -> bool:
+    return busy(sql, this_host() if sql.connection.shared else None) < concurrency
 
 
 def next_pending(sql: Sql, concurrency: int, only: Collection[int] | None = None) -> int | None:
     """The run that may start now: by priority, then first come first served."""
-    if busy(sql) >= concurrency:
+    if not _has_room(sql, concurrency):
         return None
     chosen = "" if only is None else f"AND id IN ({number_list(only)})"
     run_id: int | None = sql.value(
@@ -48,16 +52,27 @@ def claim(
     concurrency: int,
     only: Collection[int] | None = None,
     now: int | None = None,
+    pipelines: Collection[str] = (),
 ) -> list[int]:
-    """Hand the next runs to these workers, in order, while there are runs that may start."""
+    """Hand the next runs to these workers, in order, while there are runs that may start.
+
+    Where hosts share the store, a runner gets only runs of the `pipelines` that it has.
+    """
     claimed: list[int] = []
     for worker in workers:
-        run_id = next_pending(sql, concurrency, only)
+        if only is None and sql.connection.shared:
+            from runglass.store.postgres import delivery
+
+            run_id = delivery.take(sql, pipelines) if _has_room(sql, concurrency) else None
+        else:
+            run_id = next_pending(sql, concurrency, only)
         if run_id is None:
             break
         sql.execute(
             "UPDATE runs SET status = 'running', started_at = coalesce(started_at, :now),"
-            " producer = :worker, supervisor = :supervisor, sequence = 0 WHERE id = :id",
+            " producer = :worker, supervisor = :supervisor, host = :host, sequence = 0"
+            " WHERE id = :id",
+            host=this_host(),
             id=run_id,
             now=now or times.now(),
             worker=worker,
@@ -142,8 +157,10 @@ def request_stop(sql: Sql, run_id: int, who: str) -> Status:
     return status
 
 
-def should_stop(sql: Sql, run_id: int) -> bool:
-    return bool(sql.value("SELECT status != 'running' FROM runs WHERE id = :id", id=run_id))
+def should_stop(sql: Sql, run_id: int, worker: str | None = None) -> bool:
+    """A recorded job stops only on request. A `worker` also stops once the run is not its own."""
+    row = sql.row("SELECT status, producer FROM runs WHERE id = :id", id=run_id)
+    return row is not None and (row[0] == Status.STOPPING or worker not in (None, row[1]))
 
 
 def resume(sql: Sql, run_id: int, who: str) -> bool:
@@ -163,39 +180,4 @@ def abandon(sql: Sql, run_id: int, who: str) -> bool:
     now, reason = times.now(), f"Abandoned by {who}"
     lifecycle.note(sql, run_id, now, Level.WARNING, reason)
     lifecycle.finish(sql, run_id, RunFinished(Status.STOPPED, now, reason))
-    return True
-
-
-def release(sql: Sql, run_id: int, worker: str, reason: str, *, overran: bool = False) -> bool:
-    """Deal with the run of a worker that died. Returns whether it is to be tried again."""
-    if not sql.row("SELECT 1 FROM runs WHERE id = :id AND producer = :w", id=run_id, w=worker):
-        return False
-    run = runs.get(sql, run_id)
-    restarts = sql.value("SELECT restarts FROM runs WHERE id = :id", id=run_id) + 1
-    attempt = restarts + 1
-    if not overran and run.status is not Status.STOPPING:
-        outbox.add(sql, "worker_lost", run_id, f"{reason}, during run {run_id} of {run.name}.")
-    if (
-        overran
-        or run.status is Status.STOPPING
-        or attempt > WORKER_ATTEMPTS
-        or lifecycle.is_publishing(sql, run_id)
-    ):
-        category = Category.SETUP if overran else Category.RUNNER
-        liveness.end_lost_run(sql, run_id, run.status, reason, category)
-        return False
-    now = times.now()
-    lifecycle.close_steps(sql, run_id, Status.FAILED, now, reason)
-    message = f"{reason}. Starting attempt {attempt} of {WORKER_ATTEMPTS}"
-    lifecycle.note(sql, run_id, now, Level.WARNING, message)
-    sql.execute(
-        "UPDATE runs SET status = 'pending', producer = NULL, supervisor = NULL,"
-        " restarts = :restarts, attempt = :attempt, attempt_limit = :limit,"
-        " wasted_ms = :wasted WHERE id = :id",
-        id=run_id,
-        restarts=restarts,
-        attempt=attempt,
-        limit=WORKER_ATTEMPTS,
-        wasted=max(0, now - (run.started_at or now)),
-    )
     return True

@@ -93,21 +93,45 @@ def apply(sql: Sql, batch: Batch) -> None:
     """Store a batch, without whatever has been changed, deleted or indexed since it was made."""
     if any(watermark(sql, table) != start for table, (start, _) in batch.watermarks.items()):
         return
-    tickets, words = number_list(batch.tickets.values()), sql.connection.words
-    unchanged = set(sql.column(f"SELECT run_id FROM search_waiting WHERE ticket IN ({tickets})"))
-    for (run_id, source, key), entry in batch.entries.items():
-        if source in TABLES:
-            current = bool(sql.row(f"SELECT 1 FROM {TABLES[source]} WHERE id = :id", id=key))
-        else:
-            current = run_id in unchanged
-        if current:
-            row = {"run": run_id, "source": int(source), "key": key, "checksum": zlib.crc32(entry)}
-            words.add(sql, row, entry)
+    last = sql.value("SELECT coalesce(max(id), 0) FROM search_documents")
+    sql.execute_many(
+        "INSERT INTO search_documents (run_id, source, key, checksum)"
+        " VALUES (:run, :source, :key, :checksum) ON CONFLICT DO NOTHING",
+        [
+            {"run": d.run_id, "source": int(d.source), "key": d.key, "checksum": zlib.crc32(entry)}
+            for d, entry in _still_current(sql, batch).items()
+        ],
+    )
+    added = _indexed(sql, f"search_documents AS d WHERE id > {last:d}")
+    sql.connection.words.add(sql, {row_id: batch.entries[d] for d, row_id, _ in added})
     sql.execute(f"DELETE FROM search_waiting WHERE ticket IN ({number_list(batch.completed)})")
     for table, (start, end) in batch.watermarks.items():
         marks.put(sql, f"search:{table}", end)
         if table == "runs":
             _enlist(sql, f"id > {start:d} AND id <= {end:d}")
+
+
+def _still_current(sql: Sql, batch: Batch) -> dict[Document, bytes]:
+    tickets = number_list(batch.tickets.values())
+    unchanged = set(sql.column(f"SELECT run_id FROM search_waiting WHERE ticket IN ({tickets})"))
+    held: dict[Source, set[int]] = {}
+    for source, table in TABLES.items():
+        if keys := [document.key for document in batch.entries if document.source is source]:
+            ids = number_list(keys)
+            held[source] = set(sql.column(f"SELECT id FROM {table} WHERE id IN ({ids})"))
+    return {
+        d: entry
+        for d, entry in batch.entries.items()
+        if (d.key in held[d.source] if d.source in TABLES else d.run_id in unchanged)
+    }
+
+
+def entries_after(sql: Sql, row_id: int, limit: int) -> dict[int, bytes]:
+    """What the index holds, by id, for building another like it."""
+    first = f"SELECT id FROM search_documents WHERE id > {row_id:d} ORDER BY id LIMIT {limit:d}"
+    indexed = _indexed(sql, f"search_documents AS d WHERE id IN ({first})")
+    kept = sql.connection.words.kept(sql, [row_id for _, row_id, _ in indexed])
+    return {row_id: kept.get(row_id) or _entry(sql, document) for document, row_id, _ in indexed}
 
 
 def forget(sql: Sql, table: str, ids: Collection[int]) -> None:
@@ -209,11 +233,12 @@ def _indexed(sql: Sql, selection: str) -> list[_Indexed]:
 
 
 def _remove(sql: Sql, indexed: Iterable[_Indexed]) -> None:
-    removed = []
-    for document, row_id, checksum in indexed:
-        sql.connection.words.remove(sql, row_id, partial(_entry_if_same, sql, document, checksum))
-        removed.append(row_id)
+    removed = {
+        row_id: partial(_entry_if_same, sql, document, checksum)
+        for document, row_id, checksum in indexed
+    }
     if removed:
+        sql.connection.words.remove(sql, removed)
         sql.execute(f"DELETE FROM search_documents WHERE id IN ({number_list(removed)})")
         marks.put(sql, _FORGOTTEN, int(marks.get(sql, _FORGOTTEN) or 0) + len(removed))
 

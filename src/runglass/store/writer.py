@@ -68,7 +68,9 @@ def apply(sql: Sql, batch: PackedBatch) -> int | None:
         queued = events[RunQueued][0]
         created = lifecycle.create(sql, batch.run, batch.producer, queued)
         row = (created, batch.producer, 0, 0, queued.ledger)
-    if row is None or row[1] != batch.producer:
+    # A last batch is sent again if its commit got no answer, and by then the run has no producer.
+    repeated = row and row[1] is None and events[RunFinished] and row[2] == batch.sequence
+    if row is None or (row[1] != batch.producer and not repeated):
         return None
     run_id: int = row[0]
     _, _, applied, first_line, book = row

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 
 from runglass.config.catalog import Catalog
 from runglass.config.expressions import Scope, new_scope
+from runglass.config.host import this_host
 from runglass.config.pipeline import Definition, TriggerDefinition, templates
 from runglass.config.secrets import required_secrets
 from runglass.config.settings import Settings
 from runglass.engine.failures import StepError
 from runglass.engine.preparation import variables
 from runglass.formats import jsonvalues
-from runglass.model.errors import RunglassError
+from runglass.model.errors import RunglassError, StoreUnreachableError
 from runglass.model.payloads import Payload
 from runglass.model.status import Trigger
 from runglass.runner.launch import Launch
+from runglass.store import runners
 from runglass.store.database import Store
 
 
@@ -32,12 +34,24 @@ class Surroundings:
         """Keeps one pipeline's mistake from stopping the others, and says it once."""
         try:
             yield
+        except StoreUnreachableError:
+            pass  # `Peers` says that once, for everyone.
         except (RunglassError, StepError, OSError) as error:
             if self._said.get(subject) != str(error):
                 self.report(f"{subject}: {error}")
             self._said[subject] = str(error)
         else:
             self._said.pop(subject, None)
+
+    async def lacking(self, *, followers: bool = False) -> set[str]:
+        """The pipelines that runners on other hosts have, and this one does not."""
+        offers = await self.store.read(runners.offers) if self.store.shared else {}
+        theirs = [
+            o.followers if followers else o.pipelines
+            for o in offers.values()
+            if o.host != this_host()
+        ]
+        return set().union(*theirs).difference(self.catalog.definitions)
 
     def triggers(self, kind: str) -> Iterator["Armed"]:
         for definition in list(self.catalog.definitions.values()):

@@ -43,7 +43,9 @@ class Schedules:
                 in_use.add(mark)
                 if now >= self._next_slots.get(mark, 0):
                     await self._catch_up(armed, mark, now)
-        if in_use != self._next_slots.keys() and not around.catalog.problems:
+        if in_use != self._next_slots.keys() and not (
+            around.catalog.problems or await around.lacking()
+        ):
             # A schedule that was removed and comes back has missed nothing.
             await around.store.write(marks.forget_others, f"{_PREFIX}/", in_use)
             self._next_slots = {m: slot for m, slot in self._next_slots.items() if m in in_use}

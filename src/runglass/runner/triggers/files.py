@@ -2,6 +2,7 @@
 
 import json
 
+from runglass.config.host import this_host
 from runglass.engine.places.local import LocalPlace
 from runglass.engine.places.patterns import Pattern
 from runglass.formats import words
@@ -34,13 +35,13 @@ class FileWatches:
         files = pattern.describe(entries)
         stamps = {file["name"]: f"{file['size']} {file['modified']}" for file in files}
         before, self._last_look[mark] = self._last_look.get(mark, {}), stamps
-        handled: _Stamps = json.loads(seen or "{}")
+        # Hosts may or may not see the same folder, so each keeps a list, and heeds all of them.
+        lists: dict[str, _Stamps] = json.loads(seen or "{}")
+        handled = lists.get(host := this_host() if store.shared else "", {})
+        known = {entry for listed in lists.values() for entry in listed.items()}
         settled = {name: stamp for name, stamp in stamps.items() if before.get(name) == stamp}
-        changed = [
-            f
-            for f in files
-            if settled.get(f["name"], handled.get(f["name"])) != handled.get(f["name"])
-        ]
+        new = {name for name, _ in settled.items() - known}
+        changed = [file for file in files if file["name"] in new]
         remembered = {name: stamp for name, stamp in handled.items() if name in stamps} | settled
         if remembered == handled or await store.read(_must_wait, armed):
             return
@@ -49,7 +50,7 @@ class FileWatches:
         store_run = prepare(store.home, launch)
 
         def record(sql: Sql) -> None:
-            if marks.advance(sql, mark, seen, json.dumps(remembered)) and changed:
+            if marks.advance(sql, mark, seen, json.dumps(lists | {host: remembered})) and changed:
                 store_run(sql)
 
         await store.commit(record)

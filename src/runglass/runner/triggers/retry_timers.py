@@ -17,7 +17,8 @@ class RetryTimers:
             await store.write(queue.retime_retries, now)
         for run in await store.read(queue.due_retries, now):
             with self._around.isolated(f"The scheduled retry of {run.name}"):
-                if run.name not in await store.read(definitions.paused):
+                paused = await store.read(definitions.paused)
+                if run.name not in paused | await self._around.lacking():
                     await self._retry(run)
 
     async def _retry(self, run: Run) -> None:

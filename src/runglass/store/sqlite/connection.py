@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from runglass.config.home import Home
 from runglass.model.errors import StoreBusyError, StoreError
-from runglass.store.connection import Connection, Row, T, Upkeep, Values, WordIndex
+from runglass.store.connection import Connection, Loading, Row, T, Upkeep, Values, WordIndex
 from runglass.store.sql import Sql
 from runglass.store.sqlite import schema
 
@@ -19,6 +19,7 @@ _BUSY_FOR_SECONDS = 5.0
 
 
 class SqliteConnection(Connection):
+    driver: sqlite3.Connection
     shared = False
 
     def __init__(self, home: Home, *, readonly: bool, patience: float) -> None:
@@ -43,6 +44,12 @@ class SqliteConnection(Connection):
         from runglass.store.sqlite import upkeep
 
         return upkeep
+
+    @property
+    def loading(self) -> Loading:
+        from runglass.store.sqlite import loading
+
+        return loading
 
     def rows(self, statement: str, values: Values) -> list[Row]:
         return self.driver.execute(statement, values).fetchall()

@@ -126,22 +126,25 @@ def _prepare(connection: sqlite3.Connection, path: Path, readonly: bool) -> None
     with connection:
         # Another process may have migrated while this one waited for the lock.
         for migration in MIGRATIONS[_checked_version(connection, path) :]:
-            for statement in _statements(migration.read_text()):
+            for statement in statements(migration.read_text()):
                 connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def _checked_version(connection: sqlite3.Connection, path: Path) -> int:
-    version: int = connection.execute("PRAGMA user_version").fetchall()[0][0]
+    return checked(connection.execute("PRAGMA user_version").fetchall()[0][0], path)
+
+
+def checked(version: int, store: object) -> int:
     if version > FORMAT_VERSION:
         raise StoreError(
-            f"{path} has format {version}, and this runglass reads up to {FORMAT_VERSION}",
+            f"{store} has format {version}, and this runglass reads up to {FORMAT_VERSION}",
             "Upgrade runglass. The store was not changed.",
         )
     return version
 
 
-def _statements(script: str) -> Iterator[str]:
+def statements(script: str) -> Iterator[str]:
     # `executescript` would commit, and a migration must be one transaction.
     statement = ""
     for line in script.splitlines(keepends=True):

@@ -1,36 +1,35 @@
 """The word index as an FTS5 table that keeps no text."""
 
 import sqlite3
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
-from runglass.store.connection import Values
 from runglass.store.sql import Sql
 
 _MERGED_PAGES = 100
 
 
-def add(sql: Sql, document: Values, entry: bytes) -> None:
-    # No RETURNING: a statement that needs a savepoint makes FTS5 write out a segment.
-    if sql.execute(
-        "INSERT OR IGNORE INTO search_documents (run_id, source, key, checksum)"
-        " VALUES (:run, :source, :key, :checksum)",
-        **document,
-    ):
-        sql.execute(
-            "INSERT INTO search_words (rowid, words) VALUES (last_insert_rowid(), :words)",
-            words=entry.decode(),
-        )
+def add(sql: Sql, entries: Mapping[int, bytes]) -> None:
+    sql.execute_many(
+        "INSERT INTO search_words (rowid, words) VALUES (:id, :words)",
+        ({"id": row_id, "words": entries[row_id].decode()} for row_id in sorted(entries)),
+    )
 
 
-def remove(sql: Sql, row_id: int, entry: Callable[[], bytes | None]) -> None:
-    # Deleting other words than were added would damage the index. Words left behind are
-    # harmless, since the id is never used again.
-    if (added := entry()) is not None:
-        sql.execute(
-            "INSERT INTO search_words (search_words, rowid, words) VALUES ('delete', :id, :words)",
-            id=row_id,
-            words=added.decode(),
-        )
+def remove(sql: Sql, entries: Mapping[int, Callable[[], bytes | None]]) -> None:
+    for row_id, entry in entries.items():
+        # Deleting other words than were added would damage the index. Words left behind are
+        # harmless, since the id is never used again.
+        if (added := entry()) is not None:
+            sql.execute(
+                "INSERT INTO search_words (search_words, rowid, words)"
+                " VALUES ('delete', :id, :words)",
+                id=row_id,
+                words=added.decode(),
+            )
+
+
+def kept(sql: Sql, ids: Collection[int]) -> dict[int, bytes]:
+    return {}
 
 
 def holding(sql: Sql, words: Collection[bytes], low: int, high: int, limit: int) -> list[int]:

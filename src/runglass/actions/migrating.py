@@ -1,0 +1,86 @@
+"""Moving the history between SQLite and PostgreSQL."""
+
+import asyncio
+import shutil
+from pathlib import Path
+
+from runglass.actions.backup import write_file
+from runglass.config.home import Home
+from runglass.config.store_address import OWN_FILE, VARIABLE, StoreAddress
+from runglass.formats import words
+from runglass.model.errors import InputError, RunglassError
+from runglass.store import copying, history, presence, upkeep
+from runglass.store.database import Store
+from runglass.store.sql import Sql
+
+
+def migrate(home: Home, target: str, report: copying.Report) -> str:
+    """Blocks. Returns what to tell the user. The source is only read."""
+    source = StoreAddress.of(home)
+    is_url = "://" in target
+    if is_url == bool(source.url):
+        other = (
+            f"{OWN_FILE}, a folder or a .db file" if is_url else "postgresql://user@host/database"
+        )
+        raise InputError(f"The store {source} is of that kind already", f"Give {other}.")
+    runs, before = asyncio.run(_state(source, at_rest=True))
+    if is_url:
+        address = StoreAddress.parse(home, target, "The target")
+        copying.copy(source, address, report)
+        asyncio.run(_open_once(address))
+        place, use = str(address), f"set store in {home.settings}, or {VARIABLE}, to its address"
+    else:
+        place, use = _to_file(source, target, report)
+    if asyncio.run(_state(source))[1] != before:
+        raise RunglassError(
+            f"Runs were recorded in {source} meanwhile, and {place} lacks them",
+            "Stop the jobs that record there, and migrate again into an empty store.",
+        )
+    return f"Copied and verified {words.count(runs, 'run')} in {place}. To use it, {use}."
+
+
+def _to_file(source: StoreAddress, target: str, report: copying.Report) -> tuple[str, str]:
+    home, path = source.home, Path(target).expanduser().absolute()
+    if target == OWN_FILE:
+        file, use = home.database, f"remove store from {home.settings}, and unset {VARIABLE}"
+    elif path.suffix in (".db", ".sqlite", ".sqlite3"):
+        file, use = path, "make it store/history.db in a home that has this one's keys"
+    else:
+        file, use = Home(path).database, f"unset {VARIABLE}, and give --home {path}"
+    if file.exists():
+        raise InputError(f"{file} exists", "Move it away, or choose another place.")
+    if file == Home(path).database:
+        _new_home(home, Home(path))
+    write_file(source, file, report)
+    return str(file), use
+
+
+def _new_home(old: Home, new: Home) -> None:
+    try:
+        for folder in (new.path, new.store):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        for key in old.path.glob("*.key"):
+            if not (new.path / key.name).exists():
+                shutil.copy(key, new.path)
+    except OSError as error:
+        raise RunglassError(f"Cannot make the home {new.path}: {error.strerror}") from None
+
+
+async def _open_once(address: StoreAddress) -> None:
+    """So that it has this home's public key before any other host offers one."""
+    async with Store(address.home, address=address):
+        pass
+
+
+async def _state(source: StoreAddress, *, at_rest: bool = False) -> tuple[int, object]:
+    def look(sql: Sql) -> tuple[int, object]:
+        if at_rest and any(presence.living(sql, role) for role in ("runner", "worker", "job")):
+            # A queued run would then be executed from each store.
+            raise RunglassError(
+                f"A runner or a recorded job is using {source}",
+                "Stop runglass serve, let active runs end, and try again.",
+            )
+        return upkeep.run_count(sql), history.fingerprint(sql)
+
+    async with Store(source.home, readonly=True) as store:
+        return await store.read(look)

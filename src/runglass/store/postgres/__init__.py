@@ -1,0 +1,1 @@
+"""What only PostgreSQL needs. Nothing here is imported for a store in a file."""

@@ -1,0 +1,47 @@
+"""What each living runner offers: where it is, its workers, and the pipelines that it has."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+
+from runglass.store import marks, presence
+from runglass.store.sql import Sql, number_list
+
+_PREFIX = "runner/"
+
+
+@dataclass(slots=True)
+class Offer:
+    host: str
+    concurrency: int
+    pipelines: list[str] = field(default_factory=list)
+    followers: list[str] = field(default_factory=list)
+    """Those of them that have an `after` trigger."""
+
+
+def offers(sql: Sql) -> dict[str, Offer]:
+    rows = sql.rows("SELECT name, value FROM marks WHERE name > 'runner/' AND name < 'runner0'")
+    made = {name.removeprefix(_PREFIX): value for name, value in rows}
+    return {name: Offer(**json.loads(made[name])) for name in presence.alive(sql, made)}
+
+
+def announce(sql: Sql, name: str, offer: Offer) -> None:
+    marks.forget_others(sql, _PREFIX, {f"{_PREFIX}{living}" for living in offers(sql)})
+    marks.put(sql, f"{_PREFIX}{name}", json.dumps(asdict(offer)))
+
+
+def workers_by_host(sql: Sql) -> dict[str, int]:
+    """Runners on one host share its limit."""
+    ordered = sorted(offers(sql).values(), key=lambda offer: (offer.host, offer.concurrency))
+    return {offer.host: offer.concurrency for offer in ordered}
+
+
+def unserved(sql: Sql, run_ids: Iterable[int]) -> list[int]:
+    """Those of the runs that no `serve` on another host would take."""
+    served = {name for offer in offers(sql).values() for name in offer.pipelines}
+    rows = sql.rows(
+        "SELECT runs.id, name, path FROM runs JOIN labels ON labels.id = label_id"
+        " JOIN revisions ON pipeline = name AND number = revision"
+        f" WHERE runs.id IN ({number_list(run_ids)})"
+    )
+    return [run_id for run_id, name, path in rows if name not in served or path.startswith("/")]
