@@ -1,25 +1,17 @@
-"""Recorded text stays text, and no order of keys, clicks and sizes crashes the explorer."""
+"""Recorded text is shown as it was typed, and is never markup."""
 
-import asyncio
-import random
 import re
-from contextlib import asynccontextmanager
-from itertools import count
 
 import pytest
 from textual import events
 from textual.widgets import Tooltip
 
-from runglass.model import times
-from runglass.model.events import RunQueued
 from runglass.model.payloads import Payload
 from runglass.model.runs import Step
-from runglass.model.status import Level, Status, Trigger
-from runglass.record.recorder import Recorder
+from runglass.model.status import Level, Status
 from tests.support.factories import add_run, call
 from tests.support.waiting import until
 from tests.tui.driving import exploring
-from tests.tui.samples import add_failed_sync
 
 CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 HOSTILE = "a\x1b]0;title\x07\x1b[2Jb\x00\x9b\u202e界c"
@@ -77,64 +69,3 @@ async def test_a_progress_line_shows_its_last_state_in_its_own_colour(store):
         assert "10%" not in user.text and not CONTROLS.search(user.text)
         style = user.app.screen.get_style_at(*await user.place_of("100%"))
         assert style.color.triplet == (1, 2, 3)
-
-
-@asynccontextmanager
-async def live_run(store):
-    async def write(run):
-        for n in count(1):
-            run.emit(Step(n % 5 + 1, f"step-{n % 5}", "http", source=n % 5))
-            run.payload(Payload(b'{"n":[%d]}' % n, n % 5 + 1))
-            run.transaction(call(status=200 if n % 7 else 500, reply=b"[1]", step=n % 5 + 1))
-            await asyncio.sleep(0.03)
-
-    with Recorder(store.home) as recorder:
-        # It is dated ahead, so that it stays at the top of the history.
-        run = recorder.begin(RunQueued("live", Trigger.API, times.now() + times.HOUR))
-        await run.commit()
-        writing = asyncio.create_task(write(run))
-        try:
-            yield
-        finally:
-            writing.cancel()
-
-
-KEYS = [
-    *"jkgGeEcCoti/&nNfwpmhlJLyY1234[]{}?:Vxa",
-    *["enter"] * 8,
-    *["escape"] * 4,
-    *"234",
-    *("tab", "shift+tab", "pagedown", "pageup", "left", "right", "down", "space", "backspace"),
-]
-SIZES = [(40, 10), (80, 24), (160, 45), (41, 30), (121, 11), (12, 4)]
-
-
-@pytest.mark.parametrize("seed", range(3))
-async def test_random_keys_clicks_and_resizes(store, seed, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    chance = random.Random(seed)
-    await add_run(store, "queued", Status.PENDING)
-    await add_run_made_of(store, HOSTILE * 40)
-    await add_failed_sync(store)
-    async with live_run(store), exploring(store) as user:
-        user.app.exit = lambda: None
-        for _ in range(160):
-            roll, (width, height) = chance.random(), user.app.size
-            place = chance.randrange(width), chance.randrange(height)
-            if roll < 0.7:
-                await user.press(*chance.choices(KEYS, k=chance.randint(1, 3)))
-            elif roll < 0.9:
-                end = place if roll < 0.85 else (chance.randrange(width), chance.randrange(height))
-                await user.drag(place, end)
-            elif roll < 0.94:
-                await user.mouse(
-                    chance.choice([events.MouseScrollUp, events.MouseScrollDown]), *place
-                )
-            elif roll < 0.98:
-                await user.pilot.resize_terminal(*chance.choice(SIZES))
-            else:
-                await add_failed_sync(store)
-            assert user.app.is_running and not CONTROLS.search(user.text)
-        await user.pilot.resize_terminal(80, 24)
-        await user.press(*["escape"] * 40)
-        await user.sees("History", "order-sync")

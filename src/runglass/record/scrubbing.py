@@ -162,6 +162,8 @@ class Scrubber:
 
     def _payload(self, payload: Payload, is_clean: bool) -> Payload:
         payload.label = self._sentence(payload.label, MAX_NAME) or ""
+        # It may come from a header, which need not be UTF-8.
+        payload.media_type = payload.media_type.encode(errors="backslashreplace").decode()
         if " " in payload.origin:  # Only then does it hold a cursor.
             payload.origin = self._position(payload.origin, "origin")
         if payload.media_type != JSON_TYPE:

@@ -5,7 +5,7 @@ import gc
 import pkgutil
 import sys
 import time
-from collections.abc import Awaitable, Coroutine, Generator, Mapping, Sequence
+from collections.abc import Awaitable, Coroutine, Generator, Mapping
 from contextlib import aclosing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,26 +13,19 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 from textual import events
 from textual.actions import ActionParseResult
-from textual.app import App
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.driver import Driver
-from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
-from textual.screen import Screen
-from textual.widget import Widget
 
-from runglass.config import preferences, themes
 from runglass.formats import crashes
-from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.store import runs
 from runglass.store.database import Store
 from runglass.tui import acting
-from runglass.tui.drawing.ink import Abilities, Ink
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import Job, imported
-from runglass.tui.remapping import Keymap
+from runglass.tui.personal import PersonalApp
 from runglass.tui.screens.page import Page
 from runglass.tui.tabs import TABS
 from runglass.tui.widgets.canvas import Canvas
@@ -54,7 +47,7 @@ def _make_tab(name: str) -> Page:
     return page
 
 
-class Explorer(App[None], inherit_bindings=False):
+class Explorer(PersonalApp, inherit_bindings=False):
     TITLE = "runglass"
     CSS_PATH = "app.tcss"
     MODES = {name: partial(_make_tab, name) for name in TABS}
@@ -75,59 +68,18 @@ class Explorer(App[None], inherit_bindings=False):
         *,
         ascii_only: bool = False,
     ) -> None:
-        super().__init__(driver_class, ansi_color=False)
+        super().__init__(store.home, driver_class, ascii_only=ascii_only)
         self.store = store
         self.runner: RunnerState | None = None
         self.copied: Copied | None = None
         self._first_run = run_id
         self._jobs: set[asyncio.Task[None]] = set()
         self._updating = Job()
-        self._faults: list[RunglassError] = []
-        """Of the user's own files. The explorer starts without them, and says so."""
-        self.abilities = Abilities.of(self.console, ascii_only=ascii_only)
-        try:
-            self.use_theme(themes.load(store.home, preferences.get("theme") or themes.DEFAULT))
-        except RunglassError as error:
-            self._faults.append(error)
-            self.use_theme(themes.load(None, themes.DEFAULT))
-        try:
-            self.keymap = Keymap.of(store.home)
-        except RunglassError as error:
-            self._faults.append(error)
-            self.keymap = Keymap()
-        times.view_in_utc(preferences.get("times") == "utc")
-        self.stylesheet.set_variables(self.get_css_variables())
-        self._styled_for = self.theme
 
     @property
     def page(self) -> Page:
         """The screen on show, or the one beneath a dialog."""
         return next(screen for screen in reversed(self.screen_stack) if isinstance(screen, Page))
-
-    @property
-    def screens(self) -> list[Screen[Any]]:
-        """Those of every tab, also the hidden ones."""
-        return [screen for stack in self._screen_stacks.values() for screen in stack]
-
-    def use_theme(self, theme: themes.Theme) -> None:
-        self.ink = Ink(theme, self.abilities)
-        # A new name each time, so that Textual also takes up a file that was edited.
-        name = f"runglass-{len(self.available_themes)}"
-        self.register_theme(self.ink.for_textual(name))
-        self.theme = name
-
-    def get_line_filters(self) -> Sequence[LineFilter]:
-        return self.ink.filters
-
-    def refresh_css(self, animate: bool = True) -> None:
-        """Textual would parse every stylesheet again at the start, and for each new tab."""
-        if self.theme != self._styled_for:
-            self._styled_for = self.theme
-            super().refresh_css(animate)
-            for screen in self.screens:
-                self.stylesheet.update(screen)
-                for widget in screen.walk_children(Widget, with_self=True):
-                    widget.refresh()
 
     def delay_update(self, delay: float = 0.05) -> None:
         """Textual holds a new tab back for a fixed time. `action_tab` shows it once it is ready."""
@@ -141,12 +93,11 @@ class Explorer(App[None], inherit_bindings=False):
         await self.guarded(self.action_tab(self.DEFAULT_MODE))
         if self._first_run is not None:
             await self.guarded(self.action_open_run(self._first_run))
-        if self._faults:
-            self.tell([[_MARKS["warning"], Span(str(fault))] for fault in self._faults])
+        if self.faults:
+            self.tell([[_MARKS["warning"], Span(str(fault))] for fault in self.faults])
         self.call_after_refresh(self._after_first_paint)
 
     async def on_unmount(self) -> None:
-        times.view_in_utc(False)
         for job in self._jobs:
             job.cancel()
         await asyncio.gather(*self._jobs, return_exceptions=True)
@@ -218,21 +169,12 @@ class Explorer(App[None], inherit_bindings=False):
                 return
             # Passed on, an unused key would come back out of turn, when it may mean something.
             ours = self.focused is None or isinstance(self.focused, Canvas | Field)
-            for key in self._meant_by(event.key):
+            for key in self.meant_by(event.key):
                 if await self.action_press(key):
                     return
             if ours:
                 return
         await super().on_event(event)
-
-    def _meant_by(self, pressed: str) -> list[str]:
-        if isinstance(field := self.focused, Field) and pressed in field.own_keys:
-            return [pressed]
-        return self.keymap.meant_by(getattr(self.screen, "place", ""), pressed)
-
-    def respelled(self, lines: list[Line], screen: Screen[Any]) -> list[Line]:
-        """With the keys that their hints have on this screen."""
-        return [self.keymap.respelled(getattr(screen, "place", ""), line) for line in lines]
 
     async def action_press(self, key: str) -> bool:
         found = self.active_bindings.get(key)

@@ -1,6 +1,7 @@
 """A run's journal in a private temporary file, so that only the events in view are held."""
 
 import asyncio
+import json
 import os
 import tempfile
 from array import array
@@ -82,6 +83,7 @@ class Journal(Paged[Event]):
         return await asyncio.to_thread(lambda: [self._event(index) for index in indexes])
 
     def _event(self, index: int) -> Event:
-        event = msgspec.json.decode(self.line(index), type=Event)
+        # msgspec refuses the lone surrogates that stand for a header's bytes outside UTF-8.
+        event = msgspec.convert(json.loads(self.line(index)), Event)
         event.message = event.message[:_SHOWN_CHARACTERS]
         return event
