@@ -2,12 +2,19 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from runglass.model.errors import StoreError
 
 MACHINE_SETTING = Path("/etc/runglass/home")
 """A file that holds the path of the home that all users of the machine share."""
+
+
+@lru_cache(maxsize=256)
+def inside(folder: Path, name: str) -> Path:
+    """Joining paths is slow enough to show in the cost of a run."""
+    return folder / name
 
 
 @dataclass(slots=True, frozen=True)
@@ -31,40 +38,40 @@ class Home:
 
     @property
     def store(self) -> Path:
-        return self.path / "store"
+        return inside(self.path, "store")
 
     @property
     def database(self) -> Path:
-        return self.store / "history.db"
+        return inside(self.store, "history.db")
 
     @property
     def locks(self) -> Path:
-        return self.store / "alive"
+        return inside(self.store, "alive")
 
     @property
     def secret_key(self) -> Path:
-        return self.path / "secret.key"
+        return inside(self.path, "secret.key")
 
     @property
     def public_key(self) -> Path:
         # Outside store/, so that those who may write the store can't have secrets sealed to them.
-        return self.path / "public.key"
+        return inside(self.path, "public.key")
 
     @property
     def settings(self) -> Path:
-        return self.path / "config.toml"
+        return inside(self.path, "config.toml")
 
     @property
     def pipelines(self) -> Path:
-        return self.path / "pipelines"
+        return inside(self.path, "pipelines")
 
     @property
     def secrets(self) -> Path:
-        return self.path / "secrets"
+        return inside(self.path, "secrets")
 
     @property
     def themes(self) -> Path:
-        return self.path / "themes"
+        return inside(self.path, "themes")
 
     @property
     def own_folder(self) -> Path:

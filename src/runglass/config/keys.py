@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from runglass.config.home import Home
+from runglass.config.home import Home, inside
 from runglass.model.errors import RunglassError
 
 
@@ -34,12 +34,12 @@ def is_pair(secret_path: Path, public_path: Path) -> bool:
 
 
 def read_key(path: Path) -> bytes:
-    return bytes.fromhex(path.read_text())
+    return bytes.fromhex(path.read_bytes().decode())
 
 
 def sign(home: Home, message: bytes) -> str:
     """This user's signature. Those who can only write the store cannot forge it."""
-    path = home.own_folder / "signing.key"
+    path = inside(home.own_folder, "signing.key")
     try:
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -52,7 +52,7 @@ def sign(home: Home, message: bytes) -> str:
 
 
 def signed_by_me(home: Home, message: bytes, *signatures: str) -> bool:
-    if not os.path.lexists(home.own_folder / "signing.key"):
+    if not os.path.lexists(inside(home.own_folder, "signing.key")):
         return False
     mine = sign(home, message).encode()
     return any(hmac.compare_digest(mine, signature.encode()) for signature in signatures)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -161,7 +161,7 @@ class Pipeline(Section):
     def is_sync(self) -> bool:
         return any(step.checkpoint for step in self.steps)
 
-    @property
+    @cached_property
     def traces_file_records(self) -> bool:
         """Whether a record could come again under another path, so that the ledger must say
         which file each one went into."""
@@ -171,8 +171,21 @@ class Pipeline(Section):
         )
 
     def secret_names(self, environment: str) -> set[str]:
-        used = templates([self.steps, self.variables(environment)])
-        return {name for template in used for name in template.secrets}
+        in_variables = (template.secrets for template in self.variables(environment).values())
+        return set().union(self._secrets_of_steps, *in_variables)
+
+    @cached_property
+    def _secrets_of_steps(self) -> frozenset[str]:
+        return frozenset(name for template in templates(self.steps) for name in template.secrets)
+
+    @cached_property
+    def all_secret_names(self) -> frozenset[str]:
+        """Of every environment, and of the triggers too."""
+        return frozenset(name for template in templates(self) for name in template.secrets)
+
+    @cached_property
+    def credentials(self) -> tuple[tuple[str, str], ...]:
+        return tuple(written_credentials(self))
 
     @model_validator(mode="after")
     def _steps_fit_together(self) -> Self:

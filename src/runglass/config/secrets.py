@@ -4,12 +4,13 @@ import io
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from dotenv.parser import parse_stream
 
 from runglass.config.files import read_text
-from runglass.config.home import Home
+from runglass.config.home import Home, inside
 from runglass.formats.slips import slip_in
 from runglass.model.errors import InputError
 
@@ -18,16 +19,23 @@ _CURLY_QUOTED = re.compile(r"[^=#]*+=\s*+[\u201c\u2018\u201e].*[\u201d\u2019\u20
 
 
 def secrets_file(home: Home, environment: str) -> Path:
-    return home.secrets / f"{environment}.env"
+    return inside(home.secrets, f"{environment}.env")
 
 
 def available_secrets(home: Home, environment: str, names: Iterable[str]) -> dict[str, str]:
     """All of the file's secrets, and those of `names` that the process's environment has."""
     path = secrets_file(home, environment)
     # The name may come from the store, and must not lead to a file that its writers made.
-    readable = path.parent == home.secrets and not are_withheld(home, environment) and path.exists()
+    readable = "/" not in environment and os.path.exists(path)  # noqa: PTH110
+    readable = readable and not are_withheld(home, environment)
+    found = _parsed(read_text(path), path) if readable else {}
+    return found | {name: os.environ[name] for name in names if os.environ.get(name)}
+
+
+@lru_cache(maxsize=8)
+def _parsed(text: str, path: Path) -> dict[str, str]:
     found: dict[str, str] = {}
-    for entry in parse_stream(io.StringIO(read_text(path) if readable else "")):
+    for entry in parse_stream(io.StringIO(text)):
         if entry.error or _CURLY_QUOTED.match(entry.original.string):
             # The line itself may hold a secret, so it is not quoted.
             written = entry.original.string
@@ -36,7 +44,7 @@ def available_secrets(home: Home, environment: str, names: Iterable[str]) -> dic
             raise InputError(f"{path}:{number}: this is not NAME=value", hint)
         if entry.key and entry.value:
             found[entry.key] = entry.value
-    return found | {name: os.environ[name] for name in names if os.environ.get(name)}
+    return found
 
 
 def are_withheld(home: Home, environment: str) -> bool:

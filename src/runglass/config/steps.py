@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
@@ -151,7 +152,7 @@ class StepDefinition(Section):
                     return cls.expand_shorthand({key: data[kind].pop(key)} | data)
         return data
 
-    @property
+    @cached_property
     def type(self) -> str:
         return self.one_of(*STEP_TYPES)
 
@@ -168,7 +169,7 @@ class StepDefinition(Section):
     def is_paged(self) -> bool:
         return bool(self.http and (self.http.next or self.http.cursor))
 
-    @property
+    @cached_property
     def goes_outside(self) -> bool:
         return self.type not in ("map", "filter", "batch", "check")
 
@@ -180,7 +181,7 @@ class StepDefinition(Section):
         many = self.split or self.is_paged or self.python or reads_files or prints
         return bool(many or self.checkpoint)
 
-    @property
+    @cached_property
     def is_write(self) -> bool:
         if self.http:
             return self.http.is_write

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -165,7 +166,12 @@ def validate(model: type[M], data: Any, place: Callable[[tuple[str | int, ...]],
 
 
 def read_toml(model: type[M], path: Path) -> M:
-    text = read_text(path)
+    return cast(M, _from_toml(model, read_text(path), path))
+
+
+@lru_cache(maxsize=8)
+def _from_toml(model: type[M], text: str, path: Path) -> M:
+    # Cached, since the settings are read for each run.
     data = parse_toml(text, path)
 
     def place(location: tuple[str | int, ...]) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from runglass.config.expressions import Scope, new_scope
-from runglass.config.pipeline import Pipeline, written_credentials
+from runglass.config.pipeline import Pipeline
 from runglass.config.secrets import required_secrets
 from runglass.engine import renames, reuse
 from runglass.engine.context import RunContext
@@ -31,7 +31,7 @@ async def prepare(context: RunContext) -> Any:
     )
     names = pipeline.secret_names(run.environment)
     secrets = required_secrets(context.store.home, run.environment, names)
-    for name, value in [*written_credentials(pipeline), *secrets.items()]:
+    for name, value in [*pipeline.credentials, *secrets.items()]:
         context.declare_secret(name, value)
     context.scope = base_scope(run, pipeline, secrets)
     context.scope["input"] = await _load_input(context)

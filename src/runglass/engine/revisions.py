@@ -6,7 +6,7 @@ from pathlib import Path
 from runglass.config import keys
 from runglass.config.files import read_text
 from runglass.config.home import Home
-from runglass.config.pipeline import Definition, Pipeline, parse_definition, written_credentials
+from runglass.config.pipeline import Definition, Pipeline, parse_definition
 from runglass.config.settings import load_settings
 from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
@@ -17,7 +17,7 @@ from runglass.store.definitions import SealedRevision
 
 
 def masked_source(definition: Definition, masker: Masker) -> tuple[str, Redaction]:
-    for name, value in written_credentials(definition.pipeline):
+    for name, value in definition.pipeline.credentials:
         masker.declare(name, value)
     source, redaction = definition.source.encode(), Redaction()
     return redaction.apply("body", source, masker.find(source)).decode(errors="replace"), redaction

@@ -8,6 +8,8 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
+from typing import AnyStr
 
 from runglass.model.masks import Mask, Spelling, marker
 from runglass.model.transactions import from_wire, to_wire
@@ -25,6 +27,7 @@ from runglass.record.spellings import NEVER_ESCAPED, outline, spellings, unescap
 
 _MIN_LEARNED_LENGTH = 8
 _MAX_LEARNED_LENGTH = 4096
+_Outlines = dict[tuple[bytes, bytes], str]
 
 
 class Masker:
@@ -32,19 +35,17 @@ class Masker:
 
     def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
         self._declared: Needles = {}
-        self._outlines: dict[tuple[bytes, bytes], str] = {}
+        self._outlines: _Outlines = {}
         self._learned = Learned()
         self._taught: deque[tuple[str, bytes]] = deque(maxlen=MAX_LONG)
-        for name, value in environ.items():
-            if is_secret_variable(name, value):
-                self.declare(name, value)
+        # Decoding the whole environment each time would be a tenth of a small run's cost.
+        for name, value in _secret_variables(tuple(getattr(environ, "_data", environ).items())):
+            self.declare(name, value)
 
     def declare(self, name: str, value: str) -> None:
         """Safe to call while another thread masks."""
-        added = {text: (name, spelling) for text, spelling in spellings(value).items()}
-        self._declared = self._declared | added
-        if outlined := outline(value):
-            self._outlines = self._outlines | {outlined: name}
+        needles, outlines = _needles(name, value)
+        self._declared, self._outlines = self._declared | needles, self._outlines | outlines
 
     def declare_like(self, other: "Masker") -> None:
         self._declared, self._outlines = other._declared, other._outlines
@@ -112,7 +113,8 @@ class Masker:
     def text(self, text: str) -> str:
         """Masked text that is fit to store, for what is never unsealed."""
         data = text.encode(errors="backslashreplace").replace(b"\0", "␀".encode())
-        return Redaction().apply("", data, self.find(data)).decode(errors="replace")
+        found = self.find(data)
+        return (Redaction().apply("", data, found) if found else data).decode(errors="replace")
 
     def _find_in_cookie(self, name: str, value: bytes) -> list[Found]:
         pairs = value.split(b";")[: 1 if name.lower() == "set-cookie" else None]
@@ -159,6 +161,19 @@ class Masker:
         else:
             for text, spelling in spellings(from_wire(value), thorough=False).items():
                 self._learned.add(text, name, spelling)
+
+
+@lru_cache(maxsize=256)
+def _needles(name: str, value: str) -> tuple[Needles, _Outlines]:
+    outlined = outline(value)
+    needles = {text: (name, spelling) for text, spelling in spellings(value).items()}
+    return needles, {outlined: name} if outlined else {}
+
+
+@lru_cache(maxsize=4)
+def _secret_variables(variables: tuple[tuple[AnyStr, AnyStr], ...]) -> list[tuple[str, str]]:
+    decoded = ((os.fsdecode(name), os.fsdecode(value)) for name, value in variables)
+    return [(name, value) for name, value in decoded if is_secret_variable(name, value)]
 
 
 class Redaction:

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields
+from operator import attrgetter
 
 from runglass.config.home import Home
 from runglass.config.host import this_host
@@ -21,6 +22,7 @@ from runglass.record.scrubbing import Scrubber
 from runglass.store import writer
 
 _EVENT_OVERHEAD_BYTES = 200
+_step_fields = attrgetter(*(field.name for field in fields(Step)))
 
 
 class Recording:
@@ -50,6 +52,7 @@ class Recording:
         self._scrubber = Scrubber(home, self.masker, continuing.owner if continuing else ("", ""))
         self._lock = threading.RLock()
         self._events: list[Event] = []
+        self._steps: dict[int, Step] = {}
         self._sequence = 0
         self._counts: dict[type, int] = {
             Payload: continuing.payloads if continuing else 0,
@@ -60,7 +63,11 @@ class Recording:
     def emit(self, event: Event) -> None:
         """Any event that has no method of its own here. These small ones are never dropped."""
         with self._lock:
-            self._events.append(replace(event) if isinstance(event, Step) else event)
+            if isinstance(event, Step):
+                # Only a step's latest state is stored, so only that is masked.
+                self._steps[event.number] = Step(*_step_fields(event))
+            else:
+                self._events.append(event)
             self.pending_bytes += _EVENT_OVERHEAD_BYTES
         self._emitted()
 
@@ -103,7 +110,8 @@ class Recording:
     def take(self) -> writer.PackedBatch:
         """All that was emitted since the last call. Only one thread may take."""
         with self._lock:
-            events, self._events, self.pending_bytes = self._events, [], 0
+            events = [*self._events, *self._steps.values()]
+            self._events, self._steps, self.pending_bytes = [], {}, 0
         self._sequence += 1
         scrubbed = self._scrubber.scrub(events)
         return writer.pack(Batch(self.uuid, self._producer, self._sequence, scrubbed))

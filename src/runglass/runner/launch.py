@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runglass.config.home import Home
-from runglass.config.pipeline import Definition, templates
+from runglass.config.pipeline import Definition
 from runglass.config.secrets import available_secrets
 from runglass.engine.preparation import INPUT_ORIGIN
 from runglass.engine.revisions import sealed_revision
@@ -93,7 +93,7 @@ def prepare(home: Home, launch: Launch) -> Callable[[Sql], int]:
 def masker_for(home: Home, definition: Definition, environment: str) -> Masker:
     masker = Masker()
     with suppress(InputError):  # The run itself reports a bad secrets file.
-        names = {name for template in templates(definition.pipeline) for name in template.secrets}
+        names = definition.pipeline.all_secret_names
         for name, value in available_secrets(home, environment, names).items():
             masker.declare(name, value)
     return masker

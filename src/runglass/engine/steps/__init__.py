@@ -1,5 +1,6 @@
 """A file for each type of step. Each is imported only when a pipeline uses it."""
 
+from functools import cache
 from importlib import import_module
 
 from runglass.engine.step_context import StepContext
@@ -21,6 +22,11 @@ _HANDLERS = {
 
 
 def handler_for(context: StepContext) -> Handler:
-    module, _, name = _HANDLERS[context.definition.type].partition(".")
-    handler: Handler = getattr(import_module(f"{__name__}.{module}"), name)(context)
-    return handler
+    return _handler_type(context.definition.type)(context)
+
+
+@cache
+def _handler_type(step_type: str) -> type[Handler]:
+    module, _, name = _HANDLERS[step_type].partition(".")
+    found: type[Handler] = getattr(import_module(f"{__name__}.{module}"), name)
+    return found
