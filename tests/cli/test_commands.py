@@ -3,12 +3,10 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
-import click
 import pytest
 
-from runglass.cli.main import COMMANDS
-from runglass.cli.main import runglass as group
 from runglass.model.status import Level
 from tests.support.cli import RUNGLASS, runglass, runglass_json
 from tests.support.factories import add_run
@@ -132,6 +130,14 @@ def test_a_bad_pipeline_gets_one_line_and_changes_nothing(tmp_path, command):
         ("curl 1", "has no recorded calls"),
         ("run nothing", "There is no pipeline 'nothing'"),
         ("sohw", "Did you mean show?"),
+        ("list", "Did you mean ls?"),
+        ("4821", "Did you mean open 4821?"),
+        ("zzz", "runglass --help lists them"),
+        ("logs 1 --folow", "--follow"),
+        ("logs lsat", "Did you mean last?"),
+        ("export 1 --format hra", "Did you mean har?"),
+        ("show", "Example: runglass show last-failed"),
+        ("notifications", "Commands:"),
     ],
 )
 async def test_a_mistake_gets_a_message_and_exit_code_2(store, arguments, message):
@@ -152,12 +158,25 @@ async def test_a_closed_pipe_is_quiet(store):
     with subprocess.Popen([*RUNGLASS, "logs", "1"], stdout=-1, stderr=-1) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_has_an_example(name):
-    assert f"runglass {name}" in group.get_command(click.Context(group), name).help
+@pytest.mark.parametrize("arguments", ["ls", "export 1"])
+@pytest.mark.parametrize(("target", "reason"), [(">/dev/full", "No space"), (">&-", "closed")])
+async def test_output_that_cannot_be_written_is_an_error(store, arguments, target, reason):
+    if not Path("/dev/full").exists():
+        pytest.skip("needs /dev/full")
+    await add_run(store)
+    script = ["sh", "-c", f'"$@" {arguments} {target}', "sh", *RUNGLASS]
+    done = subprocess.run(script, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1) and reason in done.stderr
+
+
+def test_a_missing_extra_says_how_to_install_it():
+    job = "import sys; sys.modules['mcp'] = None; import runglass.__main__"
+    done = subprocess.run([sys.executable, "-c", job, "mcp"], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert sys.executable in done.stderr and done.stderr.endswith(" 'runglass[mcp]'\n")
 
 
 def test_ls_imports_nothing_heavy(home):

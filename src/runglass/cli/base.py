@@ -1,19 +1,31 @@
 """What all commands share: the home, the store and the options of lists."""
 
+import os
 import shlex
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from runglass.cli import output
+from runglass.cli import output, status_line
 from runglass.config.home import Home
+from runglass.model.errors import suggest
 
 if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
     from runglass.store.database import Store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# What a shell is offered for a parameter of this name.
+_COMPLETES = {
+    **dict.fromkeys(("reference", "references", "other_reference"), "run"),
+    "environment": "environment",
+    "terms": "term",
+}
 
 
 def _remember_home(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -26,6 +38,7 @@ HOME_OPTION = click.Option(
     metavar="DIR",
     expose_value=False,
     callback=_remember_home,
+    shell_complete=lambda ctx, _, typed: Verbatim("folder").shell_complete(ctx, _, typed),
     help="The home folder.  [default: $RUNGLASS_HOME, else your data folder]",
 )
 
@@ -58,12 +71,52 @@ READONLY_OPTION = click.Option(
 )
 
 
-class Command(click.Command):
-    """Takes `--home` and `--readonly` after its name, as well as before."""
+class Text(click.types.StringParamType):
+    """Words, in which a byte that is not UTF-8 can be neither stored nor searched for."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, completes: str | None = None) -> None:
+        self._completes = completes
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return os.fsencode(value).decode(errors="replace")
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> "list[CompletionItem]":
+        from runglass.cli import completion
+
+        return completion.offers(ctx, self._completes, incomplete) if self._completes else []
+
+
+class Verbatim(Text):
+    """A file's name or a program's argument, which may be any bytes."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return str(value)
+
+
+class Choice(click.Choice[str]):
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        return f"there is no {value!r}. {suggest(str(value), self.choices)}"
+
+
+class Command(click.Command):
+    """Takes `--home` and `--readonly` after its name, as well as before.
+
+    With `activity`, such as "Pruning", a terminal is told of it once the command is slow.
+    """
+
+    def __init__(self, *args: Any, activity: str | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self._activity = activity
+        for param in self.params:
+            if param.type is click.STRING:
+                param.type = Text(_COMPLETES.get(param.name or ""))
         self.params += [HOME_OPTION, READONLY_OPTION]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with status_line.ticking(self._activity) if self._activity else nullcontext():
+            return super().invoke(ctx)
 
 
 def current_home() -> Home:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from runglass.store.database import Store
 
 
-@click.command("payload", cls=Command)
+@click.command("payload", cls=Command, activity="Reading")
 @click.argument("reference", metavar="RUN")
 @click.argument("n", type=click.IntRange(min=1))
 @click.option("--pretty", is_flag=True, help="Indent JSON, JSON Lines or XML.")

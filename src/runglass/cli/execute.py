@@ -2,7 +2,7 @@
 
 import click
 
-from runglass.cli.base import Command, current_home
+from runglass.cli.base import Command, Verbatim, current_home
 
 
 @click.command("exec", cls=Command, context_settings={"allow_interspersed_args": False})
@@ -10,7 +10,7 @@ from runglass.cli.base import Command, current_home
 @click.option("--env", "environment", metavar="E", help="The environment that it is listed under.")
 @click.option("--group", metavar="G", help="The group that it is listed under.")
 @click.option("--proxy", is_flag=True, help="Record any program's HTTP calls, through mitmdump.")
-@click.argument("argv", metavar="-- COMMAND…", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.argument("argv", metavar="-- COMMAND…", nargs=-1, required=True, type=Verbatim("file"))
 def exec_command(
     name: str | None, environment: str | None, group: str | None, proxy: bool, argv: tuple[str, ...]
 ) -> None:

@@ -25,7 +25,7 @@ _ITEM_WIDTH = 60
 _LISTED_DAYS = 31
 
 
-@click.command("ops", cls=Command)
+@click.command("ops", cls=Command, activity="Listing")
 @click.argument("terms", nargs=-1, metavar="[FILTER]...")
 @click.option("--csv", "as_csv", is_flag=True, help="For a spreadsheet; all, without --limit.")
 @json_option
@@ -53,13 +53,14 @@ async def ops_command(
         source = click.get_current_context().get_parameter_source("limit")
         limit = 0 if source is ParameterSource.DEFAULT else limit
         output.data(operations.csv_heading(), "text/csv")
+    table = output.Table(_TITLES, spare=("TYPE", "NAME", "TIME"))
     async for page in operations.matching_operations(store, wanted, limit):
         if as_csv:
             output.data(operations.csv_rows(page), "text/csv")
         elif as_json:
             output.json_lines(map(documents.of_operation, page))
         else:
-            output.table(None if shown else _TITLES, [*map(_operation_row, page)])
+            table.print([*map(_operation_row, page)])
         shown += len(page)
     if not shown and not as_json:
         output.say("No operations match." if terms else "No run has recorded an operation yet.")

@@ -20,7 +20,7 @@ _PAGE = 2000
 _TITLES = ("ID", "TRIGGERED", "STATUS", "NAME", "ENVIRONMENT", "TRIGGER", "TIME", "REASON")
 
 
-@click.command("ls", cls=Command)
+@click.command("ls", cls=Command, activity="Listing")
 @click.argument("terms", nargs=-1, metavar="[FILTER]...")
 @json_option
 @limit_option(50)
@@ -38,13 +38,14 @@ async def ls_command(store: "Store", terms: Sequence[str], as_json: bool, limit:
     from runglass.store import history, runs
 
     wanted, scores, shown = filter_from(terms), dict[str, int | None](), 0
+    table = output.Table(_TITLES, spare=("TRIGGER", "ENVIRONMENT", "TIME"))
     async for page in matching_runs(store, wanted, limit):
         if as_json:
             for name in {run.name for run in page} - scores.keys():
                 scores[name] = await store.read(runs.score, name)
             output.json_lines(documents.of_run(run, scores[run.name]) for run in page)
         else:
-            output.table(None if shown else _TITLES, [_row(run) for run in page])
+            table.print([_row(run) for run in page])
         shown += len(page)
     if not shown and not as_json:
         first = "No runs yet. Record one with: runglass exec -- COMMAND"
@@ -53,7 +54,7 @@ async def ls_command(store: "Store", terms: Sequence[str], as_json: bool, limit:
         output.say(f"{shown:,} of {total:,} runs; --limit 0 lists them all.")
 
 
-@click.command("show", cls=Command)
+@click.command("show", cls=Command, activity="Reading")
 @click.argument("reference", metavar="RUN")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object.")
 @with_store

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runglass.cli import output
-from runglass.cli.base import Command, json_option, limit_option, with_store
+from runglass.cli.base import Choice, Command, json_option, limit_option, with_store
 from runglass.cli.wording import LEVEL_COLOURS
 from runglass.formats import words
 from runglass.insight import documents
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--grep", metavar="TEXT", default="", help="Only lines that hold TEXT, in any case.")
 @click.option(
     "--level",
-    type=click.Choice([level.word for level in Level], case_sensitive=False),
+    type=Choice([level.word for level in Level], case_sensitive=False),
     default="debug",
     help="Only lines of this level or worse.",
 )

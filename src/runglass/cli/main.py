@@ -1,18 +1,19 @@
 """The entry point: finds the command, and turns errors into a message and an exit code."""
 
 import os
+import re
 import sys
 import threading
-from importlib import import_module
 
 import click
 
 from runglass.cli import output
 from runglass.cli.base import ASCII_OPTION, HOME_OPTION, READONLY_OPTION
-from runglass.model.errors import RunglassError, suggest
+from runglass.cli.group import LazyGroup
+from runglass.model.errors import RunglassError
 
 _INTERRUPTED = 130
-# A command's module is imported only when it is asked for.
+# Each command's module.
 COMMANDS = {
     "open": "explore",
     "demo": "explore",
@@ -45,28 +46,16 @@ COMMANDS = {
     "migrate": "upkeep",
     "doctor": "upkeep",
     "mcp": "mcp",
+    "completion": "completion",
     "init": "pipelines",
     "check": "pipelines",
     "pipelines": "pipelines",
 }
 
 
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            if ctx.resilient_parsing:
-                return None
-            ctx.fail(f"There is no command {cmd_name!r}. {suggest(cmd_name, COMMANDS) or ''}")
-        module = import_module(f"runglass.cli.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
-        return command
-
-
 @click.group(
-    cls=_LazyGroup,
+    cls=LazyGroup,
+    modules=COMMANDS,
     invoke_without_command=True,
     params=[HOME_OPTION, READONLY_OPTION, ASCII_OPTION],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -114,9 +103,10 @@ def main() -> None:
 
 def _say_misuse(error: click.ClickException) -> None:
     """In place of click's own words, which repeat an argument with its control codes."""
-    output.say_line(f"runglass: {error.format_message()}")
+    output.say_line(f"runglass: {' '.join(error.format_message().split())}")
     if ctx := getattr(error, "ctx", None):
-        output.say_line(f"{ctx.get_usage()}  (--help has an example)")
+        example = re.search(r"Example:\n\s*(.+)", ctx.command.help or "")
+        output.say(ctx.get_usage() + (f"\nExample: {example[1]}" if example else ""))
 
 
 def _flush_quietly() -> None:

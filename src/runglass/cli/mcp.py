@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runglass.cli.base import Command, with_store
-from runglass.model.errors import InputError
+from runglass.model.errors import InputError, install_hint
 
 if TYPE_CHECKING:
     from runglass.store.database import Store
@@ -24,7 +24,7 @@ async def mcp_command(store: "Store") -> None:
       runglass mcp --home /srv/runglass
     """
     if not find_spec("mcp"):
-        raise InputError("The MCP server needs an extra", "Run: pip install 'runglass[mcp]'")
+        raise InputError("The MCP server needs an extra", install_hint("mcp"))
     from runglass.mcp.server import serve
 
     await serve(store)

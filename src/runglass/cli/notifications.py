@@ -28,6 +28,7 @@ _PAGE = 2000
 _PATIENCE_SECONDS = 75
 _COLOURS = {Delivery.SUCCESS: "green", Delivery.FAILED: "red", Delivery.RUNNING: "blue"}
 _TITLES = ("ID", "TIME", "STATUS", "EVENT", "RUN", "RECEIVER", "SYSTEM", "MANUAL", "ABOUT")
+_SPARE = ("MANUAL", "SYSTEM", "EVENT", "TIME")
 _ID = click.IntRange(1, 2**62)
 _ids_argument = click.argument("ids", nargs=-1, required=True, type=_ID, metavar="ID...")
 
@@ -61,7 +62,7 @@ async def _list(store: "Store", terms: Sequence[str], as_json: bool, limit: int)
     from runglass.store import notifications
 
     wanted = NotificationFilter(filters.parse_finished(" ".join(terms), choices=FILTER_CHOICES))
-    limits = _limits(store)
+    limits, table = _limits(store), output.Table(_TITLES, _SPARE)
     left, before = limit or 2**62, 2**62
     while left and (
         page := await store.read(notifications.page, wanted, min(left, _PAGE), 0, before)
@@ -69,7 +70,7 @@ async def _list(store: "Store", terms: Sequence[str], as_json: bool, limit: int)
         if as_json:
             output.json_lines(_document(item, limits) for item in page)
         else:
-            output.table(_TITLES if before == 2**62 else None, [_row(n, limits) for n in page])
+            table.print([_row(n, limits) for n in page])
         left, before = left - len(page), page[-1].id
     if before == 2**62 and not as_json:
         output.say("No notifications match." if terms else "No notifications yet.")
@@ -96,7 +97,7 @@ async def _show(store: "Store", number: int, as_json: bool) -> None:
         log = [asdict(attempt) | {"time": moment(attempt.time)} for attempt in attempts]
         output.json_lines([_document(item, limits) | {"body": item.body, "attempts": log}])
         return
-    output.table(_TITLES, [_row(item, limits)])
+    output.table(_TITLES, [_row(item, limits)], _SPARE)
     output.lines([(), [(item.title, "bold")]])
     output.block(item.body)
     for attempt in attempts:
@@ -110,7 +111,7 @@ async def _show(store: "Store", number: int, as_json: bool) -> None:
             output.line(f"  Response: {attempt.response}")
 
 
-@notifications_command.command("resend", cls=Command)
+@notifications_command.command("resend", cls=Command, activity="Sending")
 @_ids_argument
 @click.option("--failed", is_flag=True, help="Only those of them that have failed.")
 @with_store
@@ -147,7 +148,7 @@ async def _revoke(store: "Store", ids: Sequence[int]) -> int:
     return _refused(handled)
 
 
-@notifications_command.command("test", cls=Command)
+@notifications_command.command("test", cls=Command, activity="Sending")
 @click.argument("group")
 @with_store
 async def _test(store: "Store", group: str) -> int:

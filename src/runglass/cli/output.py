@@ -10,17 +10,20 @@ from typing import Any
 
 import click
 
+from runglass.cli import columns, status_line
 from runglass.formats.display import plain, plain_block
 from runglass.formats.words import shorten
+from runglass.model.errors import RunglassError
 
-_QUIET_SECONDS = 1.0
+_CLOSED_PIPE = 141  # as if by SIGPIPE
 
 Cell = str | tuple[str, str]
 """Text, or text and the name of its colour."""
 
 
 def say(message: str) -> None:
-    click.echo(plain_block(message), err=True)
+    with status_line.cleared():
+        click.echo(plain_block(message), err=True)
 
 
 def say_line(message: str) -> None:
@@ -47,26 +50,25 @@ class Progress:
     def __init__(self, name: str) -> None:
         self._name = shorten(plain(name), 60)
         self._began = time.monotonic()
-        self._redraws = sys.stderr.isatty()
+        self._redraws = status_line.is_available()
         self._shown: int | None = None
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._redraws and self._shown is not None:
-            click.echo("\r\x1b[K", nl=False, err=True)
+        with status_line.cleared():
+            pass
 
     def show(self, share: float) -> None:
         percent = int(share * 100) if self._redraws else int(share * 10) * 10
-        if percent != self._shown and time.monotonic() - self._began >= _QUIET_SECONDS:
+        if percent != self._shown and time.monotonic() - self._began >= status_line.QUIET_SECONDS:
             self._shown = percent
-            start = "\r" if self._redraws else ""
-            click.echo(f"{start}{self._name}: {percent}%", nl=not self._redraws, err=True)
+            (status_line.draw if self._redraws else say)(f"{self._name}: {percent}%")
 
 
 def is_terminal() -> bool:
-    return sys.stdout.isatty()
+    return os.isatty(1)
 
 
 def fragment(json_text: str) -> None:
@@ -94,8 +96,8 @@ def json_lines(objects: Iterable[Mapping[str, Any]]) -> None:
 
 def data(content: bytes, media_type: str | None = None) -> None:
     """The exact bytes in a pipe or file; on a terminal, text without its control codes."""
-    if not sys.stdout.isatty():
-        sys.stdout.buffer.write(content)
+    if not is_terminal():
+        _write(content)
         return
     from runglass.formats import hexdump, media
 
@@ -107,29 +109,48 @@ def data(content: bytes, media_type: str | None = None) -> None:
         block(media.decode(content, media_type))
 
 
-def table(titles: Sequence[str] | None, rows: Sequence[Sequence[Cell]]) -> None:
-    """Aligned columns. On a terminal the last one is cut to fit."""
-    from rich.cells import cell_len, set_cell_size
+def table(
+    titles: Sequence[str] | None, rows: Sequence[Sequence[Cell]], spare: Sequence[str] = ()
+) -> None:
+    Table(titles, spare).print(rows)
 
-    head = [[(title, "dim") for title in titles]] if titles else []
-    cells = [[_parts(cell) for cell in row] for row in (*head, *rows)]
-    widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
 
-    def fitted(row: list[tuple[str, str]]) -> Iterable[Cell]:
-        left = room
-        while row and not row[-1][0]:
-            row.pop()
-        for index, (text, colour) in enumerate(row):
-            if index < len(row) - 1:
-                text = set_cell_size(text, widths[index] + 2)
-            if cell_len(text) > left:
-                yield set_cell_size(text, max(0, left - 1)) + "…" * (left > 0), colour
-                return
-            left -= cell_len(text)
-            yield text, colour
+class Table:
+    """Aligned columns, a page at a time. A narrow terminal loses the `spare` ones first, in their
+    order. A pipe gets every cell whole."""
 
-    lines(list(fitted(row)) for row in cells)
+    def __init__(self, titles: Sequence[str] | None, spare: Sequence[str] = ()) -> None:
+        self._head = [[(title, "dim") for title in titles]] if titles else []
+        self._spare = [titles.index(title) for title in spare] if titles else []
+        self._widths: list[int] = []
+
+    def print(self, rows: Sequence[Sequence[Cell]]) -> None:
+        from rich.cells import cell_len
+
+        cells = [[_parts(cell) for cell in row] for row in (*self._head, *rows)]
+        self._head = []
+        widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        if not widths:
+            return
+        if not is_terminal():
+            self._widths = list(map(max, widths, self._widths or widths))
+        elif not self._widths:
+            self._widths = columns.fitted(widths, shutil.get_terminal_size().columns, self._spare)
+        lines(map(self._aligned, cells))
+
+    def _aligned(self, row: list[tuple[str, str]]) -> list[Cell]:
+        from rich.cells import cell_len, set_cell_size
+
+        shown = [(*cell, width) for cell, width in zip(row, self._widths, strict=True) if width]
+        while shown and not shown[-1][0]:
+            shown.pop()
+        aligned: list[Cell] = []
+        for index, (text, colour, width) in enumerate(shown, 1):
+            if (length := cell_len(text)) > width:
+                text, length = set_cell_size(text, width - 1) + "…", width
+            padding = width - length + columns.GAP if index < len(shown) else 0
+            aligned.append((text + " " * padding, colour))
+        return aligned
 
 
 def _parts(cell: Cell) -> tuple[str, str]:
@@ -146,9 +167,19 @@ def _painted(cell: Cell, coloured: bool) -> str:
 
 
 def _wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return is_terminal() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def _write(text: str) -> None:
-    sys.stdout.buffer.write(text.encode(sys.stdout.encoding, errors="replace"))
-    sys.stdout.buffer.flush()
+def _write(content: str | bytes) -> None:
+    if sys.stdout is None:
+        raise RunglassError("Cannot write the output: it is closed")
+    if isinstance(content, str):
+        content = content.encode(sys.stdout.encoding, errors="replace")
+    try:
+        with status_line.cleared():
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise click.exceptions.Exit(_CLOSED_PIPE) from None
+    except OSError as error:
+        raise RunglassError(f"Cannot write the output: {error.strerror}") from None

@@ -8,7 +8,9 @@ import click
 
 from runglass.cli import output
 from runglass.cli.base import (
+    Choice,
     Command,
+    Text,
     current_home,
     home_flag,
     json_option,
@@ -83,8 +85,8 @@ def check_command(paths: Sequence[Path], schema: bool) -> None:
 
 
 @click.command("pipelines", cls=Command)
-@click.argument("action", type=click.Choice(["pause", "unpause"]), required=False)
-@click.argument("name", required=False)
+@click.argument("action", type=Choice(["pause", "unpause"]), required=False)
+@click.argument("name", type=Text("pipeline"), required=False)
 @json_option
 @limit_option(0)
 @with_store
@@ -112,7 +114,7 @@ async def pipelines_command(
         output.json_lines(map(_document, views))
     elif views:
         titles = ("NAME", "KIND", "PRIORITY", "NEXT RUN", "LAST RUN", "SCORE", "DESCRIPTION")
-        output.table(titles, [_row(view) for view in views])
+        output.table(titles, [_row(view) for view in views], spare=("PRIORITY", "KIND"))
     else:
         output.say(f"No pipelines in {store.home.pipelines}. `runglass init` writes a first one.")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from runglass.cli import output
-from runglass.cli.base import Command, current_home, home_flag, with_store
+from runglass.cli.base import Command, Verbatim, current_home, home_flag, with_store
 from runglass.cli.logs import LogPrinter
 from runglass.cli.wording import exit_code
 from runglass.model.errors import InputError
@@ -22,7 +22,7 @@ _RUNS = click.argument("references", nargs=-1, required=True, metavar="RUN...")
 
 
 @click.command("run", cls=Command)
-@click.argument("reference", metavar="PIPELINE|FILE")
+@click.argument("reference", metavar="PIPELINE|FILE", type=Verbatim("pipeline or file"))
 @click.option("--env", "environment", metavar="E", help="The environment.  [default: production]")
 @click.option("--input", "input_file", type=click.File("rb"), help="JSON for the first step.")
 @click.option("--detach", is_flag=True, help="Only queue it for serve, and print its id.")

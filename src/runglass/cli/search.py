@@ -16,7 +16,7 @@ from runglass.model.search import Hit, Mode
 if TYPE_CHECKING:
     from runglass.store.database import Store
 
-_LEAD_CHARACTERS = 24
+_LEAD_CHARACTERS = 12
 
 
 @click.command("search", cls=Command)
@@ -64,7 +64,8 @@ async def search_command(
     if as_json:
         output.json_lines(map(documents.of_hit, found.hits))
     elif found.hits:
-        output.table(("TIME", "RUN", "NAME", "STEP", "WHERE", "MATCH"), [*map(_row, found.hits)])
+        titles = ("TIME", "RUN", "NAME", "STEP", "WHERE", "MATCH")
+        output.table(titles, [*map(_row, found.hits)], spare=("STEP", "TIME"))
     else:
         advice = " --parts also looks inside words." * (needle.mode is Mode.WORDS)
         among = f" among the runs that match {narrowing}" if narrowing else ""

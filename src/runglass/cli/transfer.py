@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runglass.cli import output
-from runglass.cli.base import Command, home_flag, with_store
+from runglass.cli.base import Choice, Command, Verbatim, home_flag, with_store
 from runglass.formats import words
 from runglass.formats.display import plain
 from runglass.model.errors import InputError
@@ -18,13 +18,13 @@ _LISTED_RUNS = 10
 
 
 @click.command("import", cls=Command)
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...", type=Verbatim("file"))
 @click.option("--name", help="Call the runs this.  [default: from the file]")
 @click.option("--env", "environment", help="Their environment.  [default: from the file]")
 @click.option(
     "--format",
     "chosen",
-    type=click.Choice(["har", "otlp", "journal", "log"]),
+    type=Choice(["har", "otlp", "journal", "log"]),
     help="Read the files as this.  [default: by content]",
 )
 @with_store
@@ -61,12 +61,12 @@ async def import_command(
     return exit_code
 
 
-@click.command("export", cls=Command)
+@click.command("export", cls=Command, activity="Exporting")
 @click.argument("reference", metavar="RUN")
 @click.option(
     "--format",
     "chosen",
-    type=click.Choice(["journal", "har", "markdown"]),
+    type=Choice(["journal", "har", "markdown"]),
     default="journal",
     show_default=True,
     help="All of the run; its HTTP calls; or an incident note.",

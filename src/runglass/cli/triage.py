@@ -23,7 +23,7 @@ _STATE_COLOURS = {"ongoing": "red", "recovered": "yellow", "resolved": "green"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
-@click.command("diff", cls=Command)
+@click.command("diff", cls=Command, activity="Comparing")
 @click.argument("reference", metavar="RUN")
 @click.argument("other_reference", metavar="[OTHER]", required=False)
 @click.option("--json", "as_json", is_flag=True, help="One JSON object.")
@@ -52,7 +52,7 @@ async def diff_command(
         _print_comparison(found)
 
 
-@click.command("problems", cls=Command)
+@click.command("problems", cls=Command, activity="Working")
 @click.argument("terms", nargs=-1, metavar="[FILTER]...")
 @click.option("--by-host", is_flag=True, help="Group by remote host, not by cause.")
 @click.option("--retry", is_flag=True, help="Retry their runs: one trial, then the rest.")
@@ -89,7 +89,8 @@ async def problems_command(
         output.json_lines(map(documents.of_problem, shown))
     elif shown:
         titles = ("STATE", "RUNS", "UNRESOLVED", "FIRST SEEN", "LAST SEEN", "TREND", "PIPELINES")
-        output.table(("HOST" if by_host else "ID", *titles, "CAUSE"), [*map(_row, shown)])
+        spare = ("FIRST SEEN", "TREND", "UNRESOLVED", "LAST SEEN")
+        output.table(("HOST" if by_host else "ID", *titles, "CAUSE"), [*map(_row, shown)], spare)
     else:
         output.say("No failures match." if terms or by_host else "No run has failed.")
     if len(found) > len(shown):
@@ -97,7 +98,7 @@ async def problems_command(
     return 0
 
 
-@click.command("resolve", cls=Command)
+@click.command("resolve", cls=Command, activity="Resolving")
 @click.argument("references", nargs=-1, metavar="[RUN]...")
 @click.option("--filter", "terms", metavar="FILTER", help="Resolve the failures that match.")
 @click.option("-m", "--note", default="", help="What was done about it.")
@@ -135,7 +136,7 @@ async def resolve_command(
     )
 
 
-@click.command("explain", cls=Command)
+@click.command("explain", cls=Command, activity="Waiting for the answer")
 @click.argument("reference", metavar="RUN")
 @click.option("--again", is_flag=True, help="Ask anew, though an answer is stored.")
 @click.option("--dry-run", is_flag=True, help="Only print what would be sent.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runglass.cli import output
-from runglass.cli.base import Command, current_home, json_option, with_store
+from runglass.cli.base import Command, Verbatim, current_home, json_option, with_store
 from runglass.formats import words
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
-@click.command("prune", cls=Command)
+@click.command("prune", cls=Command, activity="Pruning")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and delete nothing.")
 @click.option("--trust-clock", is_flag=True, help="Count ages to now, even if the clock has leapt.")
 @with_store
@@ -66,7 +66,7 @@ async def prune_command(store: "Store", dry_run: bool, trust_clock: bool) -> Non
         output.line(f"The store went from {words.size(before)} to {words.size(after)}.")
 
 
-@click.command("backup", cls=Command)
+@click.command("backup", cls=Command, activity="Copying")
 @click.argument("target", metavar="FILE", type=click.Path(path_type=Path))
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 def backup_command(target: Path, force: bool) -> None:
@@ -89,7 +89,7 @@ def backup_command(target: Path, force: bool) -> None:
 
 
 @click.command("migrate", cls=Command)
-@click.argument("target")
+@click.argument("target", type=Verbatim("folder"))
 def migrate_command(target: str) -> None:
     """Copy the whole store to the other kind of database, and verify the copy.
 
@@ -121,7 +121,7 @@ def _stages() -> Iterator[Callable[[str, int, int], None]]:
         yield report
 
 
-@click.command("doctor", cls=Command)
+@click.command("doctor", cls=Command, activity="Checking")
 @click.option("--reindex", is_flag=True, help="Build the search index again first.")
 @json_option
 def doctor_command(reindex: bool, as_json: bool) -> None:

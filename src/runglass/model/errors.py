@@ -39,6 +39,17 @@ class StoreUnreachableError(StoreBusyError):
     """The database server is down, or the network to it is."""
 
 
+def install_hint(extra: str) -> str:
+    """For this very installation, which is seldom the one that a bare `pip` would change."""
+    import shlex
+    import sys
+    from importlib.util import find_spec
+
+    python = shlex.quote(sys.executable)
+    pip = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
+    return f"Install it with: {pip} 'runglass[{extra}]'"
+
+
 def suggest(word: str, choices: Iterable[str]) -> str | None:
     """A hint for a mistyped word: the nearest choice, else the list of choices."""
     from difflib import get_close_matches

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
-from runglass.model.errors import InputError, NotFoundError
+from runglass.model.errors import InputError, NotFoundError, suggest
 from runglass.model.filters import is_run_id
 from runglass.model.runs import RUN_LEVEL, Run, Step
 from runglass.model.status import EXECUTING, Category, Kind, Priority, Status, Trigger
@@ -88,7 +88,11 @@ def resolve(sql: Sql, reference: str) -> Run:
             " ORDER BY queued_at DESC, id DESC LIMIT 1"
         )
     else:
-        raise InputError(f"{reference!r} is not a run", "Give an id, last or last-failed.")
+        hint = suggest(word, ("last", "last-failed")) or ""
+        nearest = f"{hint} " if hint.endswith("?") else ""
+        raise InputError(
+            f"{reference!r} is not a run", f"{nearest}Give an id, last or last-failed."
+        )
     if run_id is None:
         raise NotFoundError("There are no runs yet" if word == "last" else "No run has failed")
     return get(sql, run_id)

@@ -8,6 +8,7 @@ from typing import IO
 
 from runglass.engine.failures import StepError
 from runglass.engine.items import digest
+from runglass.model.errors import install_hint
 from runglass.model.transactions import Headers
 
 BLOCK_BYTES = 1024 * 1024
@@ -76,5 +77,5 @@ def draft_beside(path: str) -> str:
 
 
 def missing_extra(name: str) -> StepError:
-    message = f"The {name} step needs an extra: install runglass with [{name}]"
+    message = f"The {name} step needs an extra. {install_hint(name)}"
     return StepError(message, "code", fatal=True, not_applied=True)
