@@ -1,5 +1,7 @@
 import gzip
 import json
+import re
+import socket
 import socketserver
 import threading
 from base64 import b64encode
@@ -156,6 +158,53 @@ def test_what_was_not_on_the_wire_is_left_out(server):
     seen = server.receives(call)
     assert (seen.url, seen.headers) == ("/a%20b", [("Host", server.host), ("Content-Length", "2")])
     assert sum("left out" in note for note in command_for(call).notes) == 3
+
+
+def test_the_credentials_of_a_proxy_do_not_go_to_the_server(server):
+    call = server.call(headers=[("Proxy-Authorization", "Basic YTpi")])
+    assert server.receives(call).headers == [("Host", server.host)]
+
+
+def test_an_error_is_shown_and_no_progress_meter(server):
+    command = command_for(server.call())
+    assert run(command, "sh", server.folder).stderr == b""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        call = Transaction(Request("GET", f"http://127.0.0.1:{closed.getsockname()[1]}/"), 0)
+        assert run(command_for(call), "sh", server.folder).stderr.startswith(b"curl: (7) ")
+
+
+ACTIVE = [
+    "$(touch a)",
+    "`touch b`",
+    ";touch c;",
+    "\n",
+    ">d",
+    "'",
+    '"',
+    "\\",
+    "!!",
+    "%",
+    "-o e",
+    "*",
+]
+hostile = st.lists(st.sampled_from(ACTIVE) | st.text(max_size=2), max_size=6).map("".join)
+
+
+@settings(few, max_examples=10)
+@given(hostile, st.from_regex(r"[!$&'*`|~A-Z-]{1,6}", fullmatch=True).filter("HEAD".__ne__))
+@example("".join(ACTIVE), "`id`")
+def test_nothing_else_is_executed(server, text, method):
+    """The text is in the URL, a note, a header's name, and a mask's name and prefix."""
+    value, mask = masked("header:0", "", text, "", Spelling.BASE64, text)
+    call = server.call(method, f"/x{text}", [("X", value), (f"{text} ", "a")], masks=[mask])
+    call.notes = [text]
+    before = set(server.folder.glob("[!.]*"))
+    seen = server.receives(call, dict.fromkeys(command_for(call).variables, "1"))
+    assert set(server.folder.glob("[!.]*")) == before
+    target = re.sub("[\0- \x7f]", lambda found: quote(found[0]), text.partition("#")[0])
+    assert (seen.method, seen.url) == (method, f"/x{target}")
+    assert seen.headers[1:] == [("X", b64encode(f"{text}1".encode()).decode())]
 
 
 @pytest.mark.parametrize("url", ["-o x", "data:text/plain,a", "file:///a", "/a", "a.test", ""])

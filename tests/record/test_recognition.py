@@ -62,6 +62,7 @@ grant_type=authorization_code&code_verifier=«abc»&code_challenge_method=S256
 {"codeVerifier": "«abc»", "verifier": "strict"}
 user:me password:«word» port:5432
 {User:me Password:«!word» Port:5432} token:«Zk3x9QpL2mVb8RtY» auth:user42 secret:prod/db
+arn:aws:secretsmanager:eu-west-1:123456789012:secret:ShopDatabase-a1b2c3
 password: «correct horse battery»
 DB_PASSWORD=«correct horse»
 password = «it's a long one» # old

@@ -135,7 +135,9 @@ def _headers(draft: Draft, implied_host: bytes | None, has_data: bool) -> list[s
         elif key == "transfer-encoding" and not has_data:
             continue
         elif value.data.strip():
-            options.append(f"-H {word(name.encode(), b': ', *draft.pieces(value))}")
+            # The proxy's credentials were never meant for the server.
+            option = "--proxy-header" if key == "proxy-authorization" else "-H"
+            options.append(f"{option} {word(name.encode(), b': ', *draft.pieces(value))}")
         else:
             options.append(f"-H {word(name.encode(), b';')}")
     return options

@@ -126,6 +126,8 @@ def _named_value(data: bytes, keyword_at: int, name_end: int) -> _Secret | None:
         return None
     if layout in ("labelled", "tight") and lead.endswith(b"/"):
         return None  # The end of a path, as in "POST /oauth/token: 401".
+    if layout == "tight" and lead.endswith(b":") and not is_password_name(spelled):
+        return None  # The middle of an ARN, or of a key in a cache.
     if layout.endswith("argument") and not spelled.startswith("-"):
         return None
     name = spelled.rpartition(".")[2].strip("-")
