@@ -41,6 +41,9 @@ def copy(text: str, write: Callable[[str], None], environ: Environment = os.envi
         return Delivery(False, "none", "There is nothing to copy.")
     data = text.encode("utf-8", "replace")
     if _is_local_desktop(environ) and _to_desktop(data.decode()):
+        if environ.get("STY"):
+            # screen doesn't say whether it has since been attached from another machine.
+            _to_terminal(data, write, environ)
         return Delivery(True, "desktop", "Copied to the clipboard.")
     if environ.get("TMUX") and (delivery := _to_tmux(data, environ)):
         return delivery
@@ -77,6 +80,8 @@ def _to_desktop(text: str) -> bool:
 
 def _to_tmux(data: bytes, environ: Environment) -> Delivery | None:
     if _tmux(environ, "load-buffer", "-w", "-", data=data) is not None:
+        if (refusal := _past_tmux(data, environ)) is not None:
+            return Delivery(True, "tmux", f"Copied to tmux's buffer only: {refusal}.")
         if len(data) <= MAX_OSC52_BYTES:
             return Delivery(True, "tmux", "Copied to tmux's buffer and sent on to your terminal.")
         caution = f"Your terminal may cut or drop {size(len(data))}, so a file is safer."
@@ -84,6 +89,26 @@ def _to_tmux(data: bytes, environ: Environment) -> Delivery | None:
     if _tmux(environ, "load-buffer", "-", data=data) is not None:
         return Delivery(True, "tmux", "Copied to tmux's buffer only: passing it on needs tmux 3.2.")
     return None
+
+
+def _past_tmux(data: bytes, environ: Environment) -> str | None:
+    """tmux silently keeps the text from a terminal whose description lacks `Ms`, as screen's does.
+
+    Then it is written to that terminal directly. Returns why it could not be, if so.
+    """
+    client = _tmux(environ, "display-message", "-p", "#{client_tty} #{client_termname}") or ""
+    device, _, term = client.strip().partition(" ")
+    if not device:
+        return "no terminal is attached"
+    if "Ms: (string)" in (_tmux(environ, "show-messages", "-T", "-t", device) or ""):
+        return None
+
+    def write(sequence: str) -> None:
+        with os.fdopen(os.open(device, os.O_WRONLY | os.O_NOCTTY), "w") as terminal:
+            terminal.write(sequence)
+
+    delivery = _to_terminal(data, write, {"TERM": term})
+    return None if delivery.copied else delivery.message.removeprefix("Not copied: ").rstrip(".")
 
 
 def _tmux(environ: Environment, *arguments: str, data: bytes = b"") -> str | None:
