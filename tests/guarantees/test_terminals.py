@@ -17,7 +17,7 @@ from tests.tui.samples import add_failed_sync
 pytestmark = needs_sshd
 
 AROUND = {
-    "tmux": ["tmux", "-S", "socket", "-f", os.devnull, "new"],
+    "tmux": ["tmux", "-S", "socket", "-f", "tmux.conf", "new"],
     "screen": ["screen", "-c", os.devnull],
 }
 
@@ -32,6 +32,9 @@ async def log_in(home):
         def log_in(layers, term="xterm-256color", **variables):
             env = {"HOME": folder, "SCREENDIR": f"{folder}/screens", "LANG": "C.UTF-8"}
             env |= {"PATH": os.environ["PATH"], "RUNGLASS_HOME": str(home.path)} | variables
+            # What a tmux on the person's own machine needs. One on the server needs nothing.
+            local = "set -s set-clipboard on\nset -s default-terminal tmux-256color\n"
+            Path(folder, "tmux.conf").write_text(local if layers.startswith("tmux") else "")
             command = RUNGLASS
             for layer in reversed(layers.split()):
                 is_ssh = layer == "ssh"
@@ -51,7 +54,7 @@ async def log_in(home):
     "layers",
     [
         pytest.param(layers, marks=[needs(program) for program in layers.split()])
-        for layers in ("ssh", "ssh tmux", "ssh screen", "screen ssh", "screen ssh tmux")
+        for layers in ("ssh", "ssh tmux", "ssh screen", "screen ssh", "tmux ssh", "screen ssh tmux")
     ],
 )
 async def test_a_copy_reaches_the_outer_terminal(store, log_in, layers):
@@ -64,7 +67,8 @@ async def test_a_copy_reaches_the_outer_terminal(store, log_in, layers):
         await terminal.waits(lambda: terminal.clipboard)
         await terminal.shows("V view as plain text")
         assert terminal.clipboard == command.text
-        assert layers.startswith("screen") or terminal.output.count(b"]52;") == 1
+        assert terminal.output.count(b"]52;") == 1
+        assert "1 order-sync" in terminal.text, "The copy spilled onto the screen"
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,13 @@ async def test_a_plain_terminal_stays_readable(store, log_in, term, variables, n
         for keys, texts in [
             ("", ("failed", "order-sync", "POST /invoices", "? help")),
             ("\r3", ("Transactions", "422", "total is missing")),
-            ("?", ("Quit at once",)),
+            (
+                "?",
+                (
+                    "Help",
+                    "Pretty or raw",
+                ),
+            ),
         ]:
             terminal.type(keys)
             await terminal.shows(*texts)

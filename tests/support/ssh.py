@@ -92,7 +92,7 @@ class OuterTerminal:
             return is_new and condition()
 
         try:
-            await until(holds)
+            await until(holds, 8)
         except TimeoutError:
             raise AssertionError(f"The terminal shows:\n{self.text}") from None
 

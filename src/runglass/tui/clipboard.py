@@ -6,6 +6,7 @@ import sys
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from runglass.formats.words import size
 
@@ -13,6 +14,8 @@ MAX_OSC52_BYTES = 74_994
 """With its framing this makes 100,000 bytes, past which many terminals cut or drop the text."""
 
 _SCREEN_CHUNK = 76
+_SCREEN_STRING = 760
+"""GNU screen prints whatever an escape sequence has beyond about this length."""
 _TMUX_SECONDS = 5
 _SSH_SIGNS = ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY", "MOSH_CONNECTION")
 _DESKTOP_SIGNS = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
@@ -79,36 +82,26 @@ def _to_desktop(text: str) -> bool:
 
 
 def _to_tmux(data: bytes, environ: Environment) -> Delivery | None:
-    if _tmux(environ, "load-buffer", "-w", "-", data=data) is not None:
-        if (refusal := _past_tmux(data, environ)) is not None:
-            return Delivery(True, "tmux", f"Copied to tmux's buffer only: {refusal}.")
-        if len(data) <= MAX_OSC52_BYTES:
-            return Delivery(True, "tmux", "Copied to tmux's buffer and sent on to your terminal.")
-        caution = f"Your terminal may cut or drop {size(len(data))}, so a file is safer."
-        return Delivery(True, "tmux", f"Copied to tmux's buffer. {caution}")
-    if _tmux(environ, "load-buffer", "-", data=data) is not None:
-        return Delivery(True, "tmux", "Copied to tmux's buffer only: passing it on needs tmux 3.2.")
-    return None
-
-
-def _past_tmux(data: bytes, environ: Environment) -> str | None:
-    """tmux silently keeps the text from a terminal whose description lacks `Ms`, as screen's does.
-
-    Then it is written to that terminal directly. Returns why it could not be, if so.
-    """
     client = _tmux(environ, "display-message", "-p", "#{client_tty} #{client_termname}") or ""
     device, _, term = client.strip().partition(" ")
-    if not device:
-        return "no terminal is attached"
-    if "Ms: (string)" in (_tmux(environ, "show-messages", "-T", "-t", device) or ""):
+    # tmux says nothing when a terminal's description lacks `Ms`, and knows nothing of screen.
+    described = device and _tmux(environ, "show-messages", "-T", "-t", device)
+    passes_on = described and "Ms: (string)" in described and not term.startswith("screen")
+    if passes_on and _tmux(environ, "load-buffer", "-w", "-", data=data) is not None:
+        if len(data) > MAX_OSC52_BYTES:
+            caution = f"Your terminal may cut or drop {size(len(data))}, so a file is safer."
+            return Delivery(True, "tmux", f"Copied to tmux's buffer. {caution}")
+    elif _tmux(environ, "load-buffer", "-", data=data) is None:
         return None
+    elif not (sent := _to_terminal(data, partial(_write_to, device), {"TERM": term})).copied:
+        reason = sent.message.removeprefix("Not copied: ")
+        return Delivery(True, "tmux", f"Copied to tmux's buffer only: {reason}")
+    return Delivery(True, "tmux", "Copied to tmux's buffer and sent on to your terminal.")
 
-    def write(sequence: str) -> None:
-        with os.fdopen(os.open(device, os.O_WRONLY | os.O_NOCTTY), "w") as terminal:
-            terminal.write(sequence)
 
-    delivery = _to_terminal(data, write, {"TERM": term})
-    return None if delivery.copied else delivery.message.removeprefix("Not copied: ").rstrip(".")
+def _write_to(device: str, sequence: str) -> None:
+    with os.fdopen(os.open(device, os.O_WRONLY | os.O_NOCTTY), "w") as terminal:
+        terminal.write(sequence)
 
 
 def _tmux(environ: Environment, *arguments: str, data: bytes = b"") -> str | None:
@@ -145,9 +138,13 @@ def _to_terminal(data: bytes, write: Callable[[str], None], environ: Environment
     term = environ.get("TERM", "")
     if way == "screen":
         sequence = _through_screen(sequence)
-    elif term.startswith(("screen", "tmux")):
+    elif term.startswith("screen"):
         # One of the two is at the far end of SSH, and both call themselves screen.
-        sequence += _through_screen(sequence) if term.startswith("screen") else ""
+        for_tmux = sequence if len(sequence) <= _SCREEN_STRING else ""
+        sequence = for_tmux + _through_screen(sequence)
+        needs = "set-clipboard on" if for_tmux else "set-clipboard on and TERM=tmux-256color"
+        message += f" tmux passes it on only with {needs}."
+    elif term.startswith("tmux"):
         message += " tmux passes it on only with set-clipboard on."
     try:
         write(sequence)
