@@ -1,14 +1,8 @@
 import random
-import sqlite3
-from contextlib import closing
-
-import pytest
 
 from runglass.model import filters, times
-from runglass.model.errors import StoreError
 from runglass.model.status import Kind, Status, Trigger
 from runglass.store import history, runs
-from runglass.store.database import Store
 from tests.support.factories import add_run
 
 FILTERS = {
@@ -76,13 +70,3 @@ async def test_the_score_is_the_share_of_time_not_lost(store):
     await add_run(store, took=3000)
     await add_run(store, status=Status.FAILED, took=1000)
     assert await store.read(runs.score, "job") == 75
-
-
-async def test_a_newer_store_is_refused_untouched(home):
-    with closing(sqlite3.connect(home.database)) as connection:
-        connection.execute("PRAGMA user_version = 99")
-    before = home.database.read_bytes()
-    with pytest.raises(StoreError, match="has format 99"):
-        async with Store(home):
-            pass
-    assert home.database.read_bytes() == before

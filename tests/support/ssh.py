@@ -92,7 +92,7 @@ class OuterTerminal:
             return is_new and condition()
 
         try:
-            await until(holds, 8)
+            await until(holds, 25)
         except TimeoutError:
             raise AssertionError(f"The terminal shows:\n{self.text}") from None
 

@@ -80,6 +80,8 @@ class SqliteConnection(Connection):
             self.driver.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             schema.when_unlocked(lambda: self.driver.execute("BEGIN IMMEDIATE"), self._patience)
             with self.driver:
+                # A newer runglass may have upgraded the store since this one opened it.
+                schema.checked_version(self.driver, self.home.database)
                 return query(sql)
 
     def alone(self, query: Callable[[Sql], T], sql: Sql) -> T:

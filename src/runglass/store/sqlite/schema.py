@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import sqlite3
 import stat
 import time
@@ -112,7 +113,7 @@ def is_busy(error: Exception) -> bool:
 
 
 def _prepare(connection: sqlite3.Connection, path: Path, readonly: bool) -> None:
-    version = _checked_version(connection, path)
+    version = checked_version(connection, path)
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA trusted_schema = OFF")
     connection.execute(f"PRAGMA journal_size_limit = {WAL_LIMIT_BYTES}").fetchall()
@@ -120,18 +121,27 @@ def _prepare(connection: sqlite3.Connection, path: Path, readonly: bool) -> None
         return
     if readonly:
         raise StoreError(f"{path} needs an upgrade", "Open it once as a user who may write it.")
-    connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    if not version:
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
     connection.execute("PRAGMA journal_mode = WAL").fetchall()
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         # Another process may have migrated while this one waited for the lock.
-        for migration in MIGRATIONS[_checked_version(connection, path) :]:
-            for statement in statements(migration.read_text()):
-                connection.execute(statement)
+        for migration in MIGRATIONS[checked_version(connection, path) :]:
+            try:
+                for statement in statements(migration.read_text()):
+                    connection.execute(statement)
+            except sqlite3.DatabaseError as error:
+                if not version or is_busy(error):
+                    raise
+                raise StoreError(
+                    f"Cannot upgrade {path} from format {version}: {error} ({migration.name})",
+                    "The store was not changed, and the earlier runglass still reads it.",
+                ) from error
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-def _checked_version(connection: sqlite3.Connection, path: Path) -> int:
+def checked_version(connection: sqlite3.Connection, path: Path) -> int:
     return checked(connection.execute("PRAGMA user_version").fetchall()[0][0], path)
 
 
@@ -152,3 +162,5 @@ def statements(script: str) -> Iterator[str]:
         if sqlite3.complete_statement(statement):
             yield statement
             statement = ""
+    if re.sub(r"--.*", "", statement).strip():
+        yield statement
