@@ -79,7 +79,7 @@ async def test_a_channel_that_stays_down_and_the_limits(store, server, post):
     (told,) = await listed(store)
     limits = load_settings(store.home).notifications
     assert (told.status, len(server.received)) == ("failed", 2)
-    assert notifying.attempts_used(told, limits) == ("1 of 1", "0 of 1")
+    assert limits.attempts_used(told) == ("1 of 1", "0 of 1")
     assert (await notifying.resend(store, [told.id])).done == [told.id]
     await post.turn()
     refused = await notifying.resend(store, [told.id])

@@ -6,7 +6,6 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 
 from runglass.actions.people import current_user
-from runglass.config.notifications import Notifications
 from runglass.config.settings import Settings, load_settings
 from runglass.formats import words
 from runglass.model import times
@@ -40,14 +39,6 @@ class Handled:
             else f"Refused {words.count(len(ids), 'notification')}: {reason}."
             for reason, ids in by_reason.items()
         ]
-
-
-def attempts_used(item: Notification, limits: Notifications) -> tuple[str, str]:
-    """The system and the manual re-attempts, like "0 of 2"."""
-    return (
-        f"{item.system_attempts} of {max(item.system_attempts, limits.system_limit(item.event))}",
-        f"{item.manual_attempts} of {max(item.manual_attempts, limits.manual_attempts)}",
-    )
 
 
 def why_not_resend(item: Notification, settings: Settings, only_failed: bool) -> str | None:

@@ -1,41 +1,18 @@
-"""The pipelines of a home: how each is doing, pausing, and definitions past and present."""
+"""Pausing pipelines, and their definitions past and present."""
 
 import difflib
 from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 from runglass.config.catalog import Catalog
 from runglass.config.pipeline import Definition
 from runglass.engine.revisions import masked_source, trusted_definition
-from runglass.model import times
 from runglass.model.errors import NotFoundError, RunglassError
-from runglass.model.filters import Filter, Term
 from runglass.model.runs import Revision, Run
-from runglass.model.schedules import cron_slots
 from runglass.runner.launch import masker_for
 from runglass.runner.retries import current_definition
-from runglass.store import definitions, history, runs
+from runglass.store import definitions
 from runglass.store.database import Store
-from runglass.store.sql import Sql
-
-RECENT_RUNS = 10
-
-
-@dataclass(slots=True)
-class PipelineView:
-    name: str
-    path: Path
-    definition: Definition | None = None
-    problem: str | None = None
-    """What is wrong with its file."""
-    paused: bool = False
-    triggers: list[str] = field(default_factory=list)
-    """Each in a few words."""
-    next_run: int | None = None
-    recent: list[Run] = field(default_factory=list)
-    """Newest first."""
-    score: int | None = None
 
 
 @dataclass(slots=True)
@@ -43,22 +20,6 @@ class RunDefinition:
     revision: Revision
     changes: list[str] | None
     """A unified diff from that revision to today's file; None if there is no such file."""
-
-
-def overview(sql: Sql, catalog: Catalog) -> list[PipelineView]:
-    views = {d.path: PipelineView(name, d.path, d) for name, d in catalog.definitions.items()}
-    for path, problem in catalog.problems.items():
-        views.setdefault(path, PipelineView(path.stem, path)).problem = str(problem)
-    paused, now = definitions.paused(sql), times.now()
-    for view in views.values():
-        view.paused, view.score = view.name in paused, runs.score(sql, view.name)
-        its_runs = Filter(terms=(Term("pipeline", (view.name,)),))
-        view.recent = history.page(sql, its_runs, RECENT_RUNS)
-        triggers = view.definition.pipeline.triggers if view.definition else []
-        view.triggers = [trigger.described for trigger in triggers]
-        slots = (next(cron_slots(t.cron, t.timezone, now), None) for t in triggers if t.cron)
-        view.next_run = None if view.paused else min(filter(None, slots), default=None)
-    return sorted(views.values(), key=lambda view: view.name.casefold())
 
 
 async def set_paused(store: Store, name: str, paused: bool) -> str:

@@ -197,8 +197,6 @@ def _limits(store: "Store") -> "Notifications":
 
 
 def _row(item: Notification, limits: "Notifications") -> list[output.Cell]:
-    from runglass.actions.notifying import attempts_used
-
     return [
         str(item.id),
         (words.moment(item.time), "dim"),
@@ -206,7 +204,7 @@ def _row(item: Notification, limits: "Notifications") -> list[output.Cell]:
         item.event,
         str(item.run or ""),
         item.receiver,
-        *attempts_used(item, limits),
+        *limits.attempts_used(item),
         f"{item.title}: {item.reason}" if item.reason else item.title,
     ]
 

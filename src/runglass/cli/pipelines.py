@@ -23,7 +23,7 @@ from runglass.insight import documents
 from runglass.model.errors import InputError
 
 if TYPE_CHECKING:
-    from runglass.actions.pipelines import PipelineView
+    from runglass.actions.pipeline_views import PipelineView
     from runglass.store.database import Store
 
 
@@ -101,15 +101,17 @@ async def pipelines_command(
     Example:
       runglass pipelines pause order-sync
     """
-    from runglass.actions import pipelines
+    from runglass.actions.pipeline_views import overview
     from runglass.config.catalog import Catalog
 
     if action:
+        from runglass.actions import pipelines
+
         if not name:
             raise InputError(f"Name the pipeline to {action}")
         output.say(await pipelines.set_paused(store, name, action == "pause"))
         return
-    views = (await store.read(pipelines.overview, Catalog(store.home)))[: limit or None]
+    views = (await store.read(overview, Catalog(store.home)))[: limit or None]
     if as_json:
         output.json_lines(map(_document, views))
     elif views:

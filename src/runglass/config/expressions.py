@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -87,18 +88,45 @@ class Template:
         return self._text.pieces(scope) if self._text else [as_text(self.value(scope))]
 
 
+class _Compiled:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        tree = SANDBOX.parse(source)
+        self.names = meta.find_undeclared_variables(tree)
+        self.secrets = set(_secret_names(_KeysFirst().visit(tree)))
+        single = _single_expression(SANDBOX.parse(source.strip()))
+        self.single = self._compile_single(single) if single else None
+        if not single:
+            self.whole = self._compile_whole()
+
+    @cached_property
+    def whole(self) -> Any:
+        """A single expression has been checked already, and most are never wanted as text."""
+        return self._compile_whole()
+
+    def _compile_whole(self) -> Any:
+        tree = _KeysFirst().visit(SANDBOX.parse(self._source))
+        return SANDBOX.from_string(_Pieces().visit(tree).set_environment(SANDBOX))
+
+    def _compile_single(self, expression: nodes.Expr) -> Any:
+        # Only these can build something new, which may hide an undefined value or be lazy.
+        self.builds = not isinstance(expression, nodes.Getattr | nodes.Getitem | nodes.Name)
+        assignment = nodes.Assign(nodes.Name("result", "store"), _KeysFirst().visit(expression))
+        tree = nodes.Template([assignment]).set_lineno(1).set_environment(SANDBOX)
+        return SANDBOX.from_string(tree)  # type: ignore[arg-type]
+
+
+_compiled = lru_cache(maxsize=1024)(_Compiled)
+"""A home's pipelines share most of their expressions."""
+
+
 class _Text:
     def __init__(self, source: str) -> None:
         self._source = source
         self._place = getattr(source, "place", "expression")
         try:
-            tree = SANDBOX.parse(source)
-            self.names = meta.find_undeclared_variables(tree)
-            tree = _KeysFirst().visit(tree)
-            self.secrets = set(_secret_names(tree))
-            single = _single_expression(SANDBOX.parse(source.strip()))
-            self._single = self._compile_single(single) if single else None
-            self._whole = SANDBOX.from_string(_Pieces().visit(tree).set_environment(SANDBOX))
+            self._compiled = _compiled(str.__str__(source))
+            self.names, self.secrets = self._compiled.names, self._compiled.secrets
         except TemplateSyntaxError as error:
             hint = slip_in(error.message or "")
             raise InputError(f"{self._place}: bad expression: {error.message}", hint) from None
@@ -110,22 +138,15 @@ class _Text:
         for name in self.names.difference(NAMES):
             raise InputError(f"{self._place}: {name!r} is not defined", suggest(name, NAMES))
 
-    def _compile_single(self, expression: nodes.Expr) -> Any:
-        # Only these can build something new, which may hide an undefined value or be lazy.
-        self._builds = not isinstance(expression, nodes.Getattr | nodes.Getitem | nodes.Name)
-        assignment = nodes.Assign(nodes.Name("result", "store"), _KeysFirst().visit(expression))
-        tree = nodes.Template([assignment]).set_lineno(1).set_environment(SANDBOX)
-        return SANDBOX.from_string(tree)  # type: ignore[arg-type]
-
     def value(self, scope: Scope) -> Any:
-        if self._single is None:
+        if self._compiled.single is None:
             return "".join(self.pieces(scope))
         try:
             context = SANDBOX.context_class(SANDBOX, scope, None, {})
-            for _ in self._single.root_render_func(context):
+            for _ in self._compiled.single.root_render_func(context):
                 pass
             result = context.vars["result"]
-            return plain_value(result) if self._builds else defined(result)
+            return plain_value(result) if self._compiled.builds else defined(result)
         except Exception as error:
             raise self._failure(error) from error
 
@@ -136,7 +157,9 @@ class _Text:
             raise self._failure(error) from error
 
     def render(self, scope: Scope) -> Iterator[str]:
-        return self._whole.root_render_func(SANDBOX.context_class(SANDBOX, scope, None, {}))
+        context = SANDBOX.context_class(SANDBOX, scope, None, {})
+        pieces: Iterator[str] = self._compiled.whole.root_render_func(context)
+        return pieces
 
     def _failure(self, error: Exception) -> ExpressionError:
         known = isinstance(error, TemplateError | RunglassError)

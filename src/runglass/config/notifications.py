@@ -19,7 +19,7 @@ from runglass.config.validation import (
 )
 from runglass.model import times
 from runglass.model.errors import suggest
-from runglass.model.notifications import GLOBAL_EVENTS, Event
+from runglass.model.notifications import GLOBAL_EVENTS, Event, Notification
 
 SECRET = re.compile(r"\{\{\s*secrets\.(\w+)\s*(\|\s*urlencode\s*)?\}\}")
 
@@ -137,6 +137,13 @@ class Notifications(Section):
     def system_limit(self, event: Event) -> int:
         usual = 0 if event is Event.TEST else self.system_attempts.get("default", _SYSTEM_ATTEMPTS)
         return self.system_attempts.get(event, usual)
+
+    def attempts_used(self, item: Notification) -> tuple[str, str]:
+        """The system and the manual re-attempts, like "0 of 2"."""
+        return (
+            f"{item.system_attempts} of {max(item.system_attempts, self.system_limit(item.event))}",
+            f"{item.manual_attempts} of {max(item.manual_attempts, self.manual_attempts)}",
+        )
 
     def unknown_group(self, name: str) -> str | None:
         if name in self.groups:

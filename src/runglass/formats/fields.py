@@ -2,9 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from email.message import Message
-from email.parser import HeaderParser
-from email.utils import collapse_rfc2231_value
 from urllib.parse import unquote_to_bytes
 
 from runglass.formats.media import Shape, decode, shape_of
@@ -42,6 +39,8 @@ def _pair(pair: bytes, media_type: str | None) -> Field:
 
 def _parts(data: bytes, media_type: str) -> list[Field] | None:
     # The email package reads only the headers: on bodies it is slow, and alters line ends.
+    from email.message import Message
+
     outer = Message()
     outer["content-type"] = media_type
     if not (boundary := outer.get_boundary()):
@@ -54,6 +53,9 @@ def _parts(data: bytes, media_type: str) -> list[Field] | None:
 
 
 def _part(part: bytes) -> Field:
+    from email.parser import HeaderParser
+    from email.utils import collapse_rfc2231_value
+
     blank = _BLANK_LINE.search(part, 0, _MAX_HEAD_BYTES)
     head, content = (part[: blank.start()], part[blank.end() :]) if blank else (part, b"")
     if blank and blank[0].startswith(b"\r"):

@@ -14,6 +14,7 @@ from runglass.model.notifications import (
     Notification,
     NotificationFilter,
 )
+from runglass.store.columns import numbers
 from runglass.store.sql import Row, Sql, number_list
 
 _FIELDS = [field.name for field in fields(Notification)]
@@ -60,9 +61,16 @@ def page(
     return select(sql, f"{condition} AND id < :before {order}", **values)
 
 
-def matching_ids(sql: Sql, wanted: NotificationFilter) -> list[int]:
+def matching_ids(sql: Sql, wanted: NotificationFilter, limit: int = 2**62) -> list[int]:
+    """Newest first."""
     condition, values = _where(wanted)
-    return sql.column(f"SELECT id FROM notifications WHERE {condition} ORDER BY id DESC", **values)
+    joined = sql.value(
+        f"SELECT group_concat(id) FROM (SELECT id FROM notifications WHERE {condition}"
+        " ORDER BY id DESC LIMIT :limit) AS newest",
+        limit=limit,
+        **values,
+    )
+    return sorted(numbers(joined or ""), reverse=True)
 
 
 def known_values(sql: Sql) -> dict[str, list[str]]:

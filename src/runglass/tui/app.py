@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Coroutine, Generator, Mapping
 from contextlib import aclosing, contextmanager
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
@@ -24,10 +25,10 @@ from runglass.store import runs
 from runglass.store.database import Store
 from runglass.tui import acting
 from runglass.tui.drawing.spans import Line, Span
-from runglass.tui.jobs import Job, imported
+from runglass.tui.jobs import BLINK_SECONDS, Job, imported
 from runglass.tui.personal import PersonalApp
 from runglass.tui.screens.page import Page
-from runglass.tui.tabs import TABS
+from runglass.tui.tabs import RUN_SCREEN, TABS
 from runglass.tui.widgets.canvas import Canvas
 from runglass.tui.widgets.field import Field
 
@@ -75,6 +76,7 @@ class Explorer(PersonalApp, inherit_bindings=False):
         self._first_run = run_id
         self._jobs: set[asyncio.Task[None]] = set()
         self._updating = Job()
+        self._painted = False
 
     @property
     def page(self) -> Page:
@@ -103,6 +105,7 @@ class Explorer(PersonalApp, inherit_bindings=False):
         await asyncio.gather(*self._jobs, return_exceptions=True)
 
     def _after_first_paint(self) -> None:
+        self._painted = True
         if not gc.isenabled():
             gc.freeze()
             gc.enable()
@@ -284,14 +287,17 @@ class Explorer(PersonalApp, inherit_bindings=False):
             self._driver.write(sequence)
 
     async def action_tab(self, name: str) -> None:
-        if name != self.current_mode and (module := TABS[name].split(":")[0]) not in sys.modules:
-            await imported(module)
+        if name not in self._screen_stacks:
+            await self.page.announce_tab(name)
         with self.batch_update():
             while len(self.screen_stack) > 1:
                 self._updating.cancel()
                 await self.pop_screen()
             await self.switch_mode(name)
-            await self._enter(self.page)
+            entering = asyncio.ensure_future(self._enter(self.page))
+            # Keys wait for it longer than the screen does. The launch has no key to answer.
+            await asyncio.wait([entering], timeout=BLINK_SECONDS / 2 if self._painted else None)
+        await entering
 
     async def _enter(self, page: Page) -> None:
         try:
@@ -316,9 +322,8 @@ class Explorer(PersonalApp, inherit_bindings=False):
             await self._enter(page)
 
     async def action_open_run(self, run_id: int) -> None:
-        from runglass.tui.screens.run.screen import RunScreen
-
-        await self.open(RunScreen(await self.store.read(runs.get, run_id)))
+        run_screen = await imported(RUN_SCREEN) if self._painted else import_module(RUN_SCREEN)
+        await self.open(run_screen.RunScreen(await self.store.read(runs.get, run_id)))
 
     async def action_search(self) -> None:
         from runglass.tui.screens.search import SearchScreen

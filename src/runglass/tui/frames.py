@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -13,7 +13,8 @@ _SEGMENT = re.compile(r"\x1b\[([0-9;]+)m([^\x1b\n]*)\x1b\[0m|([^\x1b\n]+)")
 _FRAME = re.compile(rf"(?:{_MOVE.pattern}(?:{_SEGMENT.pattern})*+)++")
 _RESET = "\x1b[0m"
 _UNKNOWN = "\0"
-_JUMP_BYTES = 5
+_ONE_PEN = re.compile(r"([^\0])\1*", re.DOTALL)
+_WORD_OR_GAP = re.compile("[^ ]+| +")
 _LEAST_SCROLLED = 4
 _MOST_PENS = 10_000
 
@@ -123,42 +124,31 @@ class Picture:
         return f"\x1b[{region[0]};{region[-1]}r\x1b[{region[0]}H\x1b[{lines}\x1b[r"
 
     def _changes(self, y: int, old: _Row, new: _Row) -> Iterator[_Stroke]:
-        """Whole words, since part of one would save a few bytes and cost as many to reach."""
-        for run in re.finditer(r"([^\0])\1*", new.pens, re.DOTALL):
-            pen, (start, end) = self._pens[run[1]], run.span()
+        old = _Row(*(cells.ljust(len(new.text), _UNKNOWN) for cells in old))
+        for run in _ONE_PEN.finditer(new.pens):
+            start, end = run.span()
             if old.text[start:end] == new.text[start:end] and old.pens[start:end] == run[0]:
                 continue
-            for first, last in _spans(self._differing(old, new, start, end), new.text, start, end):
-                text = new.text[first:last]
-                yield _Stroke(y, first, text, _for_text(pen, text))
+            # Whole words, since part of one would save a few bytes and cost as many to reach.
+            words = [word.span() for word in _WORD_OR_GAP.finditer(new.text, start, end)]
+            changed = partial(self._changed, old, new)
+            if first := next(filter(None, map(changed, words)), None):
+                last = next(filter(None, map(changed, reversed(words))))
+                text = new.text[first[0] : last[1]]
+                yield _Stroke(y, first[0], text, _for_text(self._pens[run[1]], text))
 
-    def _differing(self, old: _Row, new: _Row, start: int, end: int) -> list[int]:
-        mark, text = new.pens[start], new.text
-        was, pens = old.text.ljust(end, _UNKNOWN), old.pens.ljust(end, _UNKNOWN)
-        blank = _for_text(self._pens[mark], " ")
-        known = set(pens[start:end]) - {_UNKNOWN}
-        alike = {other for other in known if _for_text(self._pens[other], " ") == blank}
-        return [
-            x
-            for x in range(start, end)
-            if text[x] != was[x] or (pens[x] != mark and (text[x] != " " or pens[x] not in alike))
-        ]
-
-
-def _spans(cells: list[int], text: str, start: int, end: int) -> list[tuple[int, int]]:
-    spans: list[tuple[int, int]] = []
-    last = -_JUMP_BYTES - 1
-    for x in cells:
-        if x < last:
-            continue
-        first, stop = x, x + 1
-        if text[x] != " ":
-            first = max(start, text.rfind(" ", start, x) + 1)
-            stop = end if (space := text.find(" ", x, end)) < 0 else space
-        if first - last <= _JUMP_BYTES:
-            first = spans.pop()[0]
-        spans.append((first, last := stop))
-    return spans
+    def _changed(self, old: _Row, new: _Row, word: tuple[int, int]) -> tuple[int, int] | None:
+        """The cells to draw of a word, or of a gap between words."""
+        start, end = word
+        was, text = old.text[start:end], new.text[start:end]
+        looks = {self._pens.get(mark) for mark in {*old.pens[start:end], new.pens[start]}}
+        if len({pen and _for_text(pen, text) for pen in looks}) > 1:
+            return word
+        if was == text:
+            return None
+        if text[0] != " ":
+            return word
+        return end - len(was.lstrip(" ")), start + len(was.rstrip(" "))
 
 
 def _gist(row: _Row) -> str:

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 0.05
+BLINK_SECONDS = 0.012
+"""After this long the screen shows how things stand, so that it answers within two frames."""
+
+_IMPORTED: set[str] = set()
+"""`sys.modules` also lists those that a thread is still importing."""
 
 
 def from_thread(receive: Callable[[T], object]) -> Callable[[T], None]:
@@ -26,10 +31,23 @@ def from_thread(receive: Callable[[T], object]) -> Callable[[T], None]:
     return send
 
 
+def import_ahead(module: str) -> None:
+    """For a screen that is likely to be wanted next."""
+    asyncio.get_running_loop().run_in_executor(None, _import, module)
+
+
+def _import(module: str) -> ModuleType:
+    found = import_module(module)
+    _IMPORTED.add(module)
+    return found
+
+
 async def imported(module: str) -> ModuleType:
     """For a module that brings in the engine's libraries. The screen stays alive meanwhile."""
-    importing = asyncio.ensure_future(asyncio.to_thread(import_module, module))
-    await asyncio.wait([importing], timeout=_PATIENCE_SECONDS)
+    if module in _IMPORTED:
+        return import_module(module)
+    importing = asyncio.ensure_future(asyncio.to_thread(_import, module))
+    await asyncio.wait([importing], timeout=BLINK_SECONDS)
     if importing.done():
         return importing.result()
     app = cast("Explorer", active_app.get())

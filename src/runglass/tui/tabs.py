@@ -8,3 +8,4 @@ TABS = {
     "Pipelines": "runglass.tui.screens.pipelines:PipelinesScreen",
     "Dashboard": "runglass.tui.screens.dashboard:DashboardScreen",
 }
+RUN_SCREEN = "runglass.tui.screens.run.screen"

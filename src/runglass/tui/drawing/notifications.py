@@ -1,10 +1,16 @@
 """A notification's status, its facts and its delivery log, as lines."""
 
-from runglass.actions.notifying import attempts_used
-from runglass.config.notifications import Notifications
+from typing import TYPE_CHECKING, TypeAlias
+
 from runglass.formats import words
 from runglass.model.notifications import Attempt, Delivery, Notification
 from runglass.tui.drawing.spans import Line, Span, joined, link
+
+if TYPE_CHECKING:
+    from runglass.config.notifications import Notifications
+
+Limits: TypeAlias = "Notifications | None"
+"""None until the settings have been read."""
 
 LOOKS = {
     Delivery.PENDING: ("○", "muted"),
@@ -27,7 +33,13 @@ def route(item: Notification) -> Line:
     return joined([run, *([Span(fact, "muted")] for fact in facts)])
 
 
-def re_attempts(item: Notification, limits: Notifications) -> Line:
+def attempts_used(item: Notification, limits: Limits) -> tuple[str, str]:
+    if limits is None:
+        return f"{item.system_attempts} of …", f"{item.manual_attempts} of …"
+    return limits.attempts_used(item)
+
+
+def re_attempts(item: Notification, limits: Limits) -> Line:
     system, manual = attempts_used(item, limits)
     facts = [f"system re-attempts {system}", f"manual re-attempts {manual}"]
     facts += [f"next at {words.clock(item.due_at)}"] if item.due_at else []
@@ -39,7 +51,7 @@ def reason(item: Notification) -> Line:
     return [Span(item.reason, look, tip=item.reason)] if item.reason else []
 
 
-def delivery_log(item: Notification, attempts: list[Attempt], limits: Notifications) -> list[Line]:
+def delivery_log(item: Notification, attempts: list[Attempt], limits: Limits) -> list[Line]:
     lines = [[], route(item), re_attempts(item, limits), [], [Span("Delivery log", "muted bold")]]
     for attempt in attempts:
         ended = Delivery.FAILED if attempt.error else Delivery.SUCCESS

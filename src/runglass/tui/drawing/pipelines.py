@@ -10,7 +10,7 @@ from runglass.tui.drawing.icons import status_icon
 from runglass.tui.drawing.spans import Line, Span, cell, fit, width_of
 
 if TYPE_CHECKING:
-    from runglass.actions.pipelines import PipelineView
+    from runglass.actions.pipeline_views import PipelineView
 
 _MIN_DESCRIPTION = 40
 _KIND, _PRIORITY, _NEXT, _RECENT, _SCORE = 11, 10, 13, 11, 5

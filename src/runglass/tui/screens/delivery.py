@@ -1,20 +1,19 @@
 """One notification: its delivery log and its message. Also the keys that act on any."""
 
+import asyncio
 from collections.abc import Iterable
-from contextlib import suppress
 
 from textual.binding import Binding
 from textual.widget import Widget
 
-from runglass.config.notifications import Notifications
-from runglass.config.settings import load_settings
+from runglass.config.home import Home
 from runglass.model.errors import InputError
 from runglass.model.notifications import Delivery, Notification
 from runglass.store import notifications
-from runglass.tui.dialogs import notifications as questions
 from runglass.tui.dialogs.question import Prose
 from runglass.tui.drawing import notifications as drawing
 from runglass.tui.drawing.spans import Line, Span, joined, text_of
+from runglass.tui.jobs import imported
 from runglass.tui.screens.page import Page
 from runglass.tui.sources.base import Held
 
@@ -25,8 +24,18 @@ NOTIFICATION_KEYS = [
 ]
 
 
+def _read_limits(home: Home, before: drawing.Limits) -> drawing.Limits:
+    """A bad edit keeps the old ones. Whatever needs the settings then says why."""
+    from runglass.config.settings import Settings, load_settings
+
+    try:
+        return load_settings(home).notifications
+    except InputError:
+        return before or Settings().notifications
+
+
 class NotificationPage(Page):
-    limits = Notifications()
+    limits: drawing.Limits = None
 
     def current(self) -> Notification | None:
         raise NotImplementedError
@@ -37,10 +46,9 @@ class NotificationPage(Page):
     async def acted(self) -> None:
         await self.reload()
 
-    def read_limits(self) -> None:
-        """A bad edit keeps the old ones. Whatever needs the settings then says why."""
-        with suppress(InputError):
-            self.limits = load_settings(self.app.store.home).notifications
+    async def read_limits(self) -> None:
+        """In a thread, since the first time it imports the libraries that check settings."""
+        self.limits = await asyncio.to_thread(_read_limits, self.app.store.home, self.limits)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         item = self.current()
@@ -53,9 +61,11 @@ class NotificationPage(Page):
         return super().check_action(action, parameters)
 
     async def action_resend(self) -> None:
+        questions = await imported("runglass.tui.dialogs.notifications")
         await questions.ask_to_resend(self.app, await self.chosen(), self.acted)
 
     async def action_revoke(self) -> None:
+        questions = await imported("runglass.tui.dialogs.notifications")
         await questions.ask_to_revoke(self.app, await self.chosen(), self.acted)
 
     async def action_open_run(self) -> None:
@@ -97,7 +107,7 @@ class DeliveryScreen(NotificationPage):
 
     async def enter(self) -> None:
         self.set_focus(self._prose)
-        self.read_limits()
+        await self.read_limits()
         await self.reload()
 
     async def reload(self) -> None:

@@ -1,6 +1,7 @@
 """The history: every run, newest first."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from textual.binding import Binding
 from textual.widget import Widget
@@ -12,15 +13,17 @@ from runglass.model.status import Status
 from runglass.store import history, runs
 from runglass.tui.drawing.runs import facts, origin, retry_news
 from runglass.tui.drawing.spans import Line, Span, fit, flowed, hint, joined, width_of
-from runglass.tui.jobs import imported
+from runglass.tui.jobs import import_ahead, imported
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.page import TabPage
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
 from runglass.tui.sources.history import History
+from runglass.tui.tabs import RUN_SCREEN
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.filter_bar import FilterBar
 from runglass.tui.widgets.run_list import RunList
 
+_PAUSE_SECONDS = 0.1
 _FIRST_STEPS = (
     ("runglass exec -- ./nightly.sh", "record any command"),
     ("runglass run pipeline.yaml", "run a pipeline"),
@@ -69,6 +72,7 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
         self._scores: dict[str, int | None] = {}
         self._seen: object = None
         self._waiting = ""
+        self._is_browsing = False
 
     def body(self) -> Iterable[Widget]:
         return self.filter_bar, self.runs, self._details
@@ -114,6 +118,10 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
                 self._scores[run.name] = score
             self._waiting = await self._awaited_by(run) if run.status is Status.PENDING else ""
         self._details.redraw()
+        if self.runs.cursor and not self._is_browsing:
+            # Whoever moves through the runs will open one. An explorer left alone stays small.
+            self._is_browsing = True
+            self.set_timer(_PAUSE_SECONDS, partial(import_ahead, RUN_SCREEN))
 
     async def _awaited_by(self, run: Run) -> str:
         from runglass.actions.runner_state import waiting_for

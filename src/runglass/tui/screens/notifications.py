@@ -5,18 +5,14 @@ from collections.abc import Iterable
 from textual.binding import Binding
 from textual.widget import Widget
 
-from runglass.actions.notifying import attempts_used
-from runglass.config.notifications import Notifications
 from runglass.formats import words
 from runglass.model.filters import Filter
 from runglass.model.notifications import FILTER_CHOICES, Notification, NotificationFilter
 from runglass.store import deliveries, notifications
-from runglass.tui.dialogs import notifications as questions
-from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.drawing import notifications as drawing
 from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of
-from runglass.tui.jobs import Job
+from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.delivery import NOTIFICATION_KEYS, DeliveryScreen, NotificationPage
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.page import TabPage
@@ -27,6 +23,7 @@ from runglass.tui.widgets.marking import MarkedRows
 
 _PICKED = ("status", "event", "receiver", "channel", "rule", "pipeline")
 _COUNTS_WIDTH = 15
+_FIRST_LISTED = 500
 _NO_MATCHES: list[Line] = [
     [Span("No notification matches the filter", "bold")],
     hint("Esc", "clear filters", "screen.clear_filters"),
@@ -36,7 +33,7 @@ _NO_MATCHES: list[Line] = [
 class NotificationList(MarkedRows[Notification]):
     PINS_HEADING = True
 
-    limits = Notifications()
+    limits: drawing.Limits = None
     widest: tuple[int, ...] = (0, 0, 0)
 
     def identity(self, item: Notification) -> int:
@@ -65,7 +62,7 @@ class NotificationList(MarkedRows[Notification]):
             *(drawing.reason(item) if wide else ()),
         ]
         left = joined(([column] for column in columns if column.text), " " * (1 + wide))
-        system, manual = attempts_used(item, self.limits)
+        system, manual = drawing.attempts_used(item, self.limits)
         counts = [
             cell(system, 7, "" if item.system_attempts else "muted", right=True),
             cell(manual, 8, "" if item.manual_attempts else "muted", right=True),
@@ -114,6 +111,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         self._is_global = False
         self._ids: list[int] = []
         self._stamp: object = None
+        self._counted = False
         self._listing = Job()
 
     def body(self) -> Iterable[Widget]:
@@ -139,6 +137,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         return self.rows.current
 
     async def chosen(self) -> list[Notification]:
+        await self._listing.wait()
         rows = self.rows
         ids = [number for number in self._ids if (number in rows.marks) != rows.everything]
         return await self.app.store.scan(notifications.get_many, ids) or await super().chosen()
@@ -154,12 +153,24 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         await self._listing.wait()
 
     async def _list(self, *, keep_place: bool) -> None:
-        store, rows = self.app.store, self.rows
-        self.read_limits()
-        rows.limits, stamp = self.limits, await store.read(deliveries.stamp)
+        """The newest come first, since the rest and the settings take longer to read."""
+        store, stamp = self.app.store, await self.app.store.read(deliveries.stamp)
         wanted = NotificationFilter(self.filter_bar.wanted, self._is_global)
+        if not (keep_place and self._counted):
+            self._counted = False
+            if newest := await store.scan(notifications.matching_ids, wanted, _FIRST_LISTED):
+                await self._show(newest, keep_place=keep_place)
+                keep_place = True
         ids = await store.scan(notifications.matching_ids, wanted)
+        await self.read_limits()
+        self.rows.limits, self._stamp, self._counted = self.limits, stamp, True
+        self.rows.empty = self._nothing() if wanted.terms == Filter() else _NO_MATCHES
+        await self._show(ids, keep_place=keep_place)
+        self.redraw()
         self.filter_bar.known = await store.scan(notifications.known_values)
+
+    async def _show(self, ids: list[int], *, keep_place: bool) -> None:
+        store, rows = self.app.store, self.rows
 
         async def fetch(start: int, limit: int) -> list[Notification]:
             return (await store.read(notifications.get_many, ids[start : start + limit]))[::-1]
@@ -170,17 +181,16 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
             moved = sum(number > rows.current.id for number in ids) - rows.cursor
             view = rows.view
             view.cursor, view.top = (rows.cursor + moved, 0), (max(0, view.top[0] + moved), 0)
-        self._ids, self._stamp = ids, stamp
+        self._ids = ids
         rows.marks = rows.marks.intersection(ids)
-        rows.empty = self._nothing() if wanted.terms == Filter() else _NO_MATCHES
         await rows.show(Paged(fetch, len(ids)), None if keep_place else 0)
 
     def _nothing(self) -> list[Line]:
         about = "runner_started, worker_lost or disk_nearly_full" if self._is_global else "failed"
         advice = f"A rule sends one to a group on an event such as {about}."
-        if not self.limits.groups:
+        if not (groups := self.limits and self.limits.groups):
             advice = f"Add [notifications.groups] and a rule to {self.app.store.home.settings}."
-        can_test = self.limits.groups and not self.app.store.readonly
+        can_test = groups and not self.app.store.readonly
         test = hint("m", "send a test message", "screen.test") if can_test else []
         return [[Span("No notifications yet", "bold")], [Span(advice, "muted")], test]
 
@@ -191,6 +201,8 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         self._details.redraw()
 
     def _count(self) -> str:
+        if not self._counted:
+            return "counting…"
         if marked := self.rows.marked_count:
             return f"{marked:,} of {len(self._ids):,} selected"
         return words.count(len(self._ids), "notification")
@@ -225,6 +237,8 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         await self._filter(self.filter_bar.wanted)
 
     async def action_pick_key(self) -> None:
+        from runglass.tui.dialogs.picker import Choice, Picker
+
         choices = [Choice(key, key) for key in _PICKED]
         await Picker("Filter by", choices, self.action_pick).open(self.app)
 
@@ -233,6 +247,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
             await self.filter_bar.put("")
             await self.action_switch(True)
 
+        questions = await imported("runglass.tui.dialogs.notifications")
         await questions.ask_to_test(self.app, show_it)
 
     async def action_escape(self) -> None:

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.reactive import Reactive
@@ -15,6 +18,7 @@ from textual.widget import Widget
 from runglass.model import times
 from runglass.tui import keys
 from runglass.tui.drawing.spans import Line, Span, joined, spread, width_of, wrapped
+from runglass.tui.jobs import BLINK_SECONDS
 from runglass.tui.tabs import TABS
 from runglass.tui.widgets.canvas import Bar
 
@@ -52,6 +56,8 @@ class Page(Screen[None], inherit_bindings=False):
     def __init__(self) -> None:
         super().__init__()
         self.ready = asyncio.Event()
+        self._coming_tab: str | None = None
+        self._styled_for = self.app.theme
         self._notice: list[Line] = []
         self._notice_timer: Timer | None = None
         self._notice_bar = Bar(self._draw_notice, ground="on-selection", id="notice")
@@ -94,6 +100,18 @@ class Page(Screen[None], inherit_bindings=False):
         for bar in self.walk_children(Bar):
             bar.redraw()
 
+    async def announce_tab(self, name: str) -> None:
+        """A tab takes a few frames to make, so the header answers its key while it is imported."""
+        self._coming_tab, drawn = name, asyncio.Event()
+        try:
+            self.redraw()
+            self.call_after_refresh(drawn.set)
+            await asyncio.to_thread(import_module, TABS[name].split(":")[0])
+            with suppress(TimeoutError):
+                await asyncio.wait_for(drawn.wait(), BLINK_SECONDS)
+        finally:
+            self._coming_tab = None
+
     def tell(self, lines: list[Line]) -> None:
         if self._notice_timer:
             self._notice_timer.stop()
@@ -131,7 +149,9 @@ class Page(Screen[None], inherit_bindings=False):
     def on_descendant_focus(self) -> None:
         self.redraw()
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # Textual would work out every widget's style again, each time that a screen comes back.
+        event.refresh_styles, self._styled_for = self.app.theme != self._styled_for, self.app.theme
         self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -206,7 +226,7 @@ class TabPage(Page):
 
     def _tab(self, number: int, name: str, short: bool) -> Line:
         action, digit = f"app.tab({name!r})", f"{number} " * (len(TABS) > 1)
-        if name.lower() == self.place:
+        if name.lower() == (self._coming_tab or self.place).lower():
             return [Span(digit, "muted", action), Span(name, "bold underline", action)]
         return [Span(digit + (name[:4] if short else name), "muted", action, name)]
 

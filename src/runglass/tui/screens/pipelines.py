@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 from textual.widget import Widget
 
-from runglass.actions.pipelines import PipelineView, overview, set_paused
-from runglass.config.catalog import Catalog
+from runglass.actions.pipeline_views import PipelineView, by_file_name, overview, with_history
+from runglass.config.home import Home
 from runglass.formats import words
 from runglass.model import filters, times
 from runglass.model.errors import RunglassError
@@ -15,11 +16,14 @@ from runglass.store import definitions, history
 from runglass.tui.dialogs.question import Button, Question
 from runglass.tui.drawing import pipelines as drawing
 from runglass.tui.drawing.spans import Line, Span, hint, joined, wrapped
-from runglass.tui.jobs import imported
+from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.page import TabPage
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.rows import Rows
+
+if TYPE_CHECKING:
+    from runglass.config.catalog import Catalog
 
 _DETAIL_ROWS = 2
 _NONE: list[Line] = [
@@ -28,6 +32,12 @@ _NONE: list[Line] = [
     [],
     hint("n", "write a working starter, to run and to edit", "screen.starter"),
 ]
+
+
+def _read_files(home: Home) -> "Catalog":
+    from runglass.config.catalog import Catalog
+
+    return Catalog(home)
 
 
 class _PipelineList(Rows[PipelineView]):
@@ -59,41 +69,78 @@ class PipelinesScreen(TabPage):
         self._details = Bar(self._draw_details)
         self._titles = Bar(self._draw_titles)
         self.rows = _PipelineList(opened=self._show_runs, moved=self._describe)
-        self.rows.views, self.rows.empty = [], _NONE[: 2 if self.app.store.readonly else None]
+        self.rows.views = []
         self._catalog: Catalog | None = None
         self._seen: object = None
         self._reloading = asyncio.Lock()
+        self._opening = Job()
 
     def body(self) -> Iterable[Widget]:
         return self._titles, self.rows, self._details
 
     async def enter(self) -> None:
         self.set_focus(self.rows)
-        await self.reload()
+        if self._catalog or self._opening.busy:
+            await self.reload()
+        else:
+            await self._opening.run(self.app, self._open())
+
+    async def _open(self) -> None:
+        """Names at once, then their runs, and last what the files say, which takes longest."""
+        store = self.app.store
+        self.rows.empty = _NONE[: 2 if store.readonly else None]
+        await self._show(by_file_name(store.home))
+        await self._show(await store.scan(with_history, by_file_name(store.home)))
+        if self.rows.views:
+            self._catalog = await asyncio.to_thread(_read_files, store.home)
+            await self._update(self._catalog)
+
+    async def _chosen(self) -> PipelineView | None:
+        """The row under the cursor, once its file has been read."""
+        if self._opening.busy and (before := self.rows.current):
+            await self._opening.wait()
+            await self.rows.go(self._place_of(before, self.rows.views))
+        return self.rows.current
 
     async def tick(self) -> None:
         await self.reload()
 
     async def reload(self) -> None:
+        if self._opening.busy:
+            return
+        if self._catalog:
+            await self._update(self._catalog)
+        elif self.app.store.home.pipeline_files():
+            await self._opening.run(self.app, self._open())
+
+    async def _update(self, catalog: "Catalog") -> None:
         store, rows = self.app.store, self.rows
         async with self._reloading:
-            catalog = self._catalog or await asyncio.to_thread(Catalog, store.home)
-            self._catalog, edited = catalog, await asyncio.to_thread(catalog.refresh)
+            edited = await asyncio.to_thread(catalog.refresh)
             seen = await store.read(history.fingerprint), await store.read(definitions.paused)
             passed = any(view.next_run and view.next_run <= times.now() for view in rows.views)
             if edited or passed or seen != self._seen:
                 self._seen = None
-                views = await store.scan(overview, catalog)
-                here = rows.current.path if rows.current else None
-                place = next((n for n, view in enumerate(views) if view.path == here), rows.cursor)
-                rows.views, rows.view.cursor, self._seen = views, (place, 0), seen
-                await rows.show(Held(views), None)
+                await self._show(await store.scan(overview, catalog))
+                self._seen = seen
+
+    async def _show(self, views: list[PipelineView]) -> None:
+        rows = self.rows
+        # At the top it stays there, if the files give other names than their own.
+        if rows.current and (rows.cursor or not self._opening.busy):
+            rows.view.cursor = self._place_of(rows.current, views), 0
+        rows.views = views
+        await rows.show(Held(views), None)
+
+    def _place_of(self, view: PipelineView, views: list[PipelineView]) -> int:
+        return next((n for n, each in enumerate(views) if each.path == view.path), self.rows.cursor)
 
     async def _describe(self) -> None:
         self._titles.redraw()
         self._details.redraw()
 
     async def _show_runs(self, view: PipelineView) -> None:
+        view = await self._chosen() or view
         await self.app.open_history(f"pipeline:{filters.quote(view.name)} ")
 
     def _draw_titles(self, width: int) -> list[Line]:
@@ -103,7 +150,9 @@ class PipelinesScreen(TabPage):
         if not (view := self.rows.current) or self.app.size.height < 14:
             return []
         said = [Span(drawing.problem(view), "error")]
-        if view.definition and not view.problem:
+        if self._opening.busy and not (view.definition or view.problem):
+            said = [Span("Reading the files…", "muted")]
+        elif view.definition and not view.problem:
             pipeline = view.definition.pipeline
             facts = [view.path.name, *view.triggers]
             facts.append(" → ".join(step.id for step in pipeline.steps))
@@ -135,11 +184,13 @@ class PipelinesScreen(TabPage):
                 next((n for n, v in enumerate(self.rows.views) if v.name == name), 0)
             )
 
+        await self._chosen()
         choices = [Choice(view.name, view.name) for view in self.rows.views]
         await Picker("Pipeline", choices, chosen).open(self.app)
 
     async def action_run_now(self) -> None:
         run_now = await imported("runglass.tui.dialogs.run_now")
+        await self._chosen()
         await self.reload()
         if view := self.rows.current:
             if view.problem or not view.definition:
@@ -152,15 +203,19 @@ class PipelinesScreen(TabPage):
         if view := self.rows.current:
             await (await imported("runglass.tui.dialogs.editing")).edit(self.app, view.path)
 
-    async def action_pause(self, paused: bool) -> None:
+    async def action_pause(self, _offered: bool) -> None:
         async def confirmed() -> None:
-            said = await set_paused(self.app.store, name, paused)
+            said = await pipelines.set_paused(self.app.store, name, paused)
             await dialog.close()
             await self.reload()
             self.app.notify(f"{said}.")
 
-        assert self.rows.current
-        name, verb = self.rows.current.name, "Pause" if paused else "Unpause"
+        if not (view := await self._chosen()):
+            return
+        pipelines = await imported("runglass.actions.pipelines")
+        # Its state may have become known only since the key was pressed.
+        name, paused = view.name, not view.paused
+        verb = "Pause" if paused else "Unpause"
         effect = "No new run or retry starts until it is unpaused. Active runs will finish."
         said = effect if paused else "Its triggers and retries will start runs again."
         dialog = Question(f"{verb} {name}", [[Span(said)]], [Button(verb, confirmed)])

@@ -8,8 +8,6 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from runglass.formats import words
-from runglass.insight.advice import advice_for
-from runglass.insight.failure import failure_of
 from runglass.insight.problems import problems, runs_of
 from runglass.model import filters
 from runglass.model.filters import Filter
@@ -17,7 +15,6 @@ from runglass.model.problems import Problem
 from runglass.model.runs import Run
 from runglass.store import failures, history, runs
 from runglass.store.sql import Sql
-from runglass.tui.dialogs.question import ask_consent
 from runglass.tui.drawing.problems import problem_details, problem_rows
 from runglass.tui.drawing.spans import Line, Span, fit, hint, width_of
 from runglass.tui.jobs import Job, imported
@@ -50,6 +47,9 @@ _NO_HOSTS: list[Line] = [
 
 
 def _latest(sql: Sql, problem: Problem) -> tuple[Run | None, str]:
+    from runglass.insight.advice import advice_for
+    from runglass.insight.failure import failure_of
+
     for run in runs.get_many(sql, [problem.last_run]):
         return run, " ".join(advice_for(sql, failure_of(sql, run)))
     return None, ""
@@ -199,6 +199,8 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
                 self._loaded_at = 0
 
     async def action_retry_all(self) -> None:
+        from runglass.tui.dialogs.question import ask_consent
+
         group_retry = await imported("runglass.actions.group_retry")
         if not (problem := self.rows.current):
             return

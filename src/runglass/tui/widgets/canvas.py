@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from textual import events
 from textual.content import Content
-from textual.geometry import Region, Size
+from textual.geometry import NULL_SPACING, Region, Size
 from textual.reactive import Reactive
 from textual.strip import Strip
 from textual.widget import Widget
@@ -50,6 +50,7 @@ class Canvas(Widget):
         self.room = Size(0, 0)
         """The last size on screen, which is kept while the widget is hidden."""
         self._frame: Frame = []
+        self._painted: dict[int, tuple[object, Strip]] = {}
 
     def frame(self) -> Frame:
         raise NotImplementedError
@@ -73,9 +74,28 @@ class Canvas(Widget):
     async def resized(self) -> None:
         self.redraw()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual's own draws every line anew after each layout, and is slower."""
+        if self.styles.gutter != NULL_SPACING:
+            return super().render_lines(crop)
+        (start, end), ink, filters = crop.column_span, self.app.ink, self.get_line_filters()
+        strips, width, background = [], max(end, self.room.width), self.background_colors[1]
+        for y in crop.line_range:
+            wanted = self._frame[y : y + 1], width, self.ground, ink
+            if (painted := self._painted.get(y)) is None or painted[0] != wanted:
+                strip = self._strip(y, width)
+                for each in filters:
+                    strip = strip.apply_filter(each, background)
+                painted = self._painted[y] = wanted, strip
+            strips.append(painted[1] if (start, end) == (0, width) else painted[1].crop(start, end))
+        return strips
+
     def render_line(self, y: int) -> Strip:
+        return self._strip(y, self.room.width)
+
+    def _strip(self, y: int, width: int) -> Strip:
         line, ground = self._frame[y] if y < len(self._frame) else ([], "")
-        return self.app.ink.strip(line, self.room.width, f"{self.ground} {ground}")
+        return self.app.ink.strip(line, width, f"{self.ground} {ground}")
 
     def span_under(self, event: events.MouseEvent) -> Span | None:
         inside = 0 <= event.y < len(self._frame)

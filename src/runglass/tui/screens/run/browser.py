@@ -1,11 +1,11 @@
 """A list beside, or above, the content of its selected item. Payloads and calls are both this."""
 
 import asyncio
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
+from textual.widget import AwaitMount
 
 from runglass.formats import words
 from runglass.formats.media import Shape
@@ -19,7 +19,11 @@ from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.content_view import ContentView
 from runglass.tui.widgets.rows import Rows
 
+if TYPE_CHECKING:
+    from runglass.tui.screens.run.screen import RunScreen
+
 _SIDE_BY_SIDE_FROM = 120
+_AFTER_THE_LOG_SECONDS = 0.15
 _NEEDS = {
     Mode.PRETTY: "Only JSON, JSON Lines and XML can be prettified",
     Mode.FORM: "Only JSON and submitted forms can be shown as a form",
@@ -46,7 +50,8 @@ class Browser(Pane):
     ]
     FIRST_MODE = Mode.PRETTY
 
-    def compose(self) -> ComposeResult:
+    def __init__(self, owner: "RunScreen") -> None:
+        super().__init__(owner)
         self.rows = self.make_list().add_class("list")
         self.viewer = ContentView(self.FIRST_MODE)
         # With a body on show, `y` copies that, wherever the focus is.
@@ -58,12 +63,18 @@ class Browser(Pane):
         self._whole: Paged[Any] | None = None
         self._kept_by = ""
         self._filtering = Job()
-        yield Bar(self.remarks)
-        with Container():
-            yield self.rows
-            with Vertical(classes="detail"):
-                yield self._title
-                yield self.viewer
+        self._mounting: AwaitMount | None = None
+
+    def on_mount(self) -> None:
+        self.set_timer(_AFTER_THE_LOG_SECONDS, self.prepare)
+
+    async def prepare(self) -> None:
+        """Its parts take as long to mount as the rest of the screen, which does not wait."""
+        if self._mounting is None:
+            parts = Container(self.rows, Vertical(self._title, self.viewer, classes="detail"))
+            self._mounting = self.mount(Bar(self.remarks), parts)
+        if not self.viewer.is_mounted:
+            await self._mounting
 
     def make_list(self) -> Rows[Any]:
         raise NotImplementedError

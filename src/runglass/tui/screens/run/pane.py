@@ -63,6 +63,9 @@ class Pane(Vertical):
     def wrappable(self) -> Rows[Any] | None:
         return None
 
+    async def prepare(self) -> None:
+        """It is about to be shown."""
+
     async def reload(self) -> None:
         """The run, or what is chosen in it, may have changed."""
         raise NotImplementedError

@@ -132,6 +132,7 @@ class RunScreen(RunPage):
         self.seeking.cancel()
         self._stop_asking()
         with self.app.batch_update():
+            await pane.prepare()
             self.pane, self._came_from = pane, came_from
             await self._reload_pane()
             for other in self.panes:

@@ -1,9 +1,12 @@
 """The Summary tab: the outcome, its cause, what to try, and the steps as a timeline."""
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from runglass.formats import words
+from runglass.model.status import RETRYABLE
 from runglass.model.summary import Safety, Summary
 from runglass.store import runs
 from runglass.tui.drawing.claims import claim_line, claim_rows
@@ -11,12 +14,14 @@ from runglass.tui.drawing.icons import status_icon, status_look
 from runglass.tui.drawing.runs import facts, retry_news
 from runglass.tui.drawing.spans import Line, Span, flowed, text_of
 from runglass.tui.drawing.timeline import StepBar, Timeline
+from runglass.tui.jobs import import_ahead
 from runglass.tui.screens.run.pane import Pane
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.rows import Rows
 
 Item = Line | StepBar
 
+_SUMMARISING, _AFTER_THE_LOG_SECONDS = "runglass.actions.summarising", 0.2
 _LABEL_WIDTH = 9
 _MAX_TEXT_WIDTH = 120
 _LABELS = {"What changed": "Changed", "What to try": "Try", "Safe to retry?": "Safe?"}
@@ -53,13 +58,19 @@ class SummaryPane(Pane):
         self.rows = SummaryList(opened=self._open, moved=self.owner.redraw_status)
         self.rows.copies = False
         self._told: list[Line] = []
+        self._told_for_width = 0
         yield self.rows
+
+    def on_mount(self) -> None:
+        if self.open_run.run.status in RETRYABLE:
+            self.set_timer(_AFTER_THE_LOG_SECONDS, partial(import_ahead, _SUMMARISING))
 
     async def reload(self) -> None:
         from runglass.actions.summarising import full_summary
 
         run, read = self.open_run.run, self.app.store.read
         self._told = self._tell(await full_summary(self.app.store, run))
+        self._told_for_width = self.app.size.width
         self.rows.timeline = timeline = Timeline(self.open_run.steps.values())
         when = [[Span(f"{run.trigger} at {words.moment(run.queued_at)}", "muted")]]
         room = min(self.app.size.width - 3, _MAX_TEXT_WIDTH) - _LABEL_WIDTH
@@ -148,7 +159,7 @@ class SummaryPane(Pane):
         return not (action == "explain" and self._asking)
 
     async def on_resize(self) -> None:
-        if self._told and self.size.width:
+        if self._told and self.size.width and self.app.size.width != self._told_for_width:
             await self.app.guarded(self.reload())
 
     async def action_copy(self) -> None:
