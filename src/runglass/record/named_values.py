@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from runglass.model.transactions import from_wire
+from runglass.record.patterns import compiled
 from runglass.record.secret_names import (
     is_complaint,
     is_doubtful_name,
@@ -26,16 +27,13 @@ _JUDGED_BYTES = 160
 
 # Most keywords are in prose: a name that no sign of a value follows is passed over at once.
 _NAME_END = re.compile(rb"""[\w-]{0,%d}+(?=[\\:="'\]>%%\t ])""" % _MAX_NAME)
-_SCHEME = re.compile(
-    rb"(?i:(?:bearer|basic|token|digest|negotiate|ntlm|apikey|oauth|aws4-hmac-sha256) +)?"
-)
+_SCHEME = rb"(?i:(?:bearer|basic|token|digest|negotiate|ntlm|apikey|oauth|aws4-hmac-sha256) +)?"
 # What leads from a name to its value, where the value has a name of its own.
 _VALUE_FIELD = rb"""(?:
       ,\s*+Q[Vv]alueQ\s*+:\s*+(?:\{\s*+Qstring_?[Vv]alueQ\s*+:\s*+)?
     | \s*+:\s*+\{\s*+Q(?:string_?)?[Vv]alueQ\s*+:\s*+
     )""".replace(b"Q", rb"""\\?["']""")
-_VALUE = re.compile(
-    rb"""(?:
+_VALUE = rb"""(?x)(?:
       (?:\\"\s?:\s?|:[ ]|=|\\"FIELD)\\"(?P<nested>(?:[^"\\\n]|\\\\\\"|\\[^"])*+)
     | (?:["']?\]?[ \t]*+(?:=>|[:=])\s*+[bu]?|["']FIELD
         |"\s++value:?\s*+\{\s*+string_value:\s*+|"[ ]value=)
@@ -56,32 +54,26 @@ _VALUE = re.compile(
     | :(?P<tight>)(?![\s:"'\\{\[]|//|\Z)
     | [ ]++(?:"(?P<double_argument>[^"\s,:}\]][^"\n]*+)"|'(?P<single_argument>[^'\n]++)'
             |(?P<argument>)(?=[^\s-]))
-    )""".replace(b"FIELD", _VALUE_FIELD),
-    re.VERBOSE,
-)
+    )""".replace(b"FIELD", _VALUE_FIELD)
 
 _NEXT_FIELD = rb"[ ]?(?:[A-Z][A-Za-z ]{1,30}|[A-Za-z][\w.-]{1,30})="
 # Unquoted text may itself be inside a JSON string, whose closing quote is no part of the secret.
 _UNQUOTED = rb"""(?:[^%b"\\]++|\\(?!r\\n)[^\s]?|"(?!\s*(?:,\s*["{\[\d]|[}\]](?:[\s,}\]]|\Z))))*+"""
-_WORD = re.compile(_UNQUOTED % rb"\s")
-_REST_OF_LINE = re.compile(_UNQUOTED % rb"\r\n")
-_ENCODED = re.compile(rb"""(?:[^\s&"'<>\\%]++|%(?!26))*+""")
+_WORD = _UNQUOTED % rb"\s"
+_REST_OF_LINE = _UNQUOTED % rb"\r\n"
+_ENCODED = rb"""(?:[^\s&"'<>\\%]++|%(?!26))*+"""
 _ASSIGNED = rb"""[^\s&"'<>\\;,]++|\\\\|\\(?!"|r\\n|n\w+=)|[;,](?![\s"']|\Z|%b)""" % _NEXT_FIELD
-_PARAMETER = re.compile(rb"(?:%b)*+" % _ASSIGNED)
+_PARAMETER = rb"(?:%b)*+" % _ASSIGNED
 # Outside a URL nothing is escaped, so these signs may be a part of the password.
-_PASSWORD = re.compile(
-    rb"""\{[^{}\n"]{0,128}\}(?=;)
+_PASSWORD = (
+    rb"""(?x)\{[^{}\n"]{0,128}\}(?=;)
        | (?:%b|&(?![\w.%%\[\]-]{1,64}=|amp;|&|\s|\Z)|['"<>](?=[\w!$*@^]))*+"""
-    % _ASSIGNED,
-    re.VERBOSE,
+    % _ASSIGNED
 )
-_MORE_WORDS = re.compile(
-    rb"""(?<![,;'])
+_MORE_WORDS = rb"""(?x)(?<![,;'])
     (?![ ](?:for|from|to|on|at|in|into|with|and|as|by|via|of|is|was|has|will|failed|HTTP)\b)
     (?P<words>(?:[ ](?![-\#(\[{|&<>]|\.?/)(?:[^\s"'\\;,=:]|'(?=\w))++(?![=:])){1,32}+)
-    (?P<command>[ ](?:--?\w|\.?/))?""",
-    re.VERBOSE,
-)
+    (?P<command>[ ](?:--?\w|\.?/))?"""
 _RANDOM = re.compile(r"(?=\D*\d)\S{8,}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?[.,;]?")
 
@@ -121,7 +113,7 @@ def _named_value(data: bytes, keyword_at: int, name_end: int) -> _Secret | None:
         certain or is_doubtful_name(spelled) or (spelled == "key" and lead.endswith(_IN_QUERY))
     ):
         return None
-    match = _VALUE.match(data, name_end)
+    match = compiled(_VALUE).match(data, name_end)
     if match is None or (layout := match.lastgroup) is None:
         return None
     if layout in ("labelled", "tight") and lead.endswith(b"/"):
@@ -151,7 +143,7 @@ def _named_value(data: bytes, keyword_at: int, name_end: int) -> _Secret | None:
     return (start, end, name, layout == "number") if end > start else None
 
 
-def _unquoted(layout: str, name: str, lead: bytes) -> re.Pattern[bytes] | None:
+def _unquoted(layout: str, name: str, lead: bytes) -> bytes | None:
     """What reads a value that no quote or tag ends."""
     if layout == "assigned":
         return _PASSWORD if is_password_name(name) and not lead.endswith(_IN_QUERY) else _PARAMETER
@@ -162,14 +154,14 @@ def _unquoted(layout: str, name: str, lead: bytes) -> re.Pattern[bytes] | None:
 
 def _end_of_words(data: bytes, end: int, layout: str) -> int:
     """An unquoted password runs on to the next field, unless a sentence or a command follows."""
-    more = _MORE_WORDS.match(data, end)
+    more = compiled(_MORE_WORDS).match(data, end)
     if not more or (more["command"] and layout == "assigned"):  # PGPASSWORD=x psql -l
         return end
     return more.end("words")
 
 
-def _end(pattern: re.Pattern[bytes], data: bytes, start: int, limit: int) -> int:
-    match = pattern.match(data, start, limit)
+def _end(pattern: bytes, data: bytes, start: int, limit: int) -> int:
+    match = compiled(pattern).match(data, start, limit)
     return match.end() if match else start
 
 

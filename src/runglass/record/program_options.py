@@ -7,6 +7,8 @@ between its arguments.
 import re
 from collections.abc import Iterator
 
+from runglass.record.patterns import compiled
+
 _MAX_COMMAND = 16 * 1024
 _GAP = rb"""(?:\0|[ ]++|['"],\s*+(?=['"]))"""
 _QUOTE = rb"""(?:\\?['"])?"""
@@ -28,8 +30,8 @@ _PROGRAMS = [
     (
         keyword,
         sign,
-        re.compile(rb"""(?<![\w-])%b(?:\.exe)?(?:(?=[ \0])|['"](?=,))""" % program),
-        re.compile(rb"""(?<=[ \0'"])%b(?P<quote>%b)""" % (option, _QUOTE)),
+        rb"""(?<![\w-])%b(?:\.exe)?(?:(?=[ \0])|['"](?=,))""" % program,
+        rb"""(?<=[ \0'"])%b(?P<quote>%b)""" % (option, _QUOTE),
     )
     # Two literal pieces, which rule out most data quickly, then the program and its option.
     for keyword, sign, program, option in (
@@ -63,10 +65,10 @@ def passwords(data: bytes) -> Iterator[tuple[int, int]]:
         at = data.find(keyword) if sign in signs else -1
         while at >= 0:
             resume = at + 1
-            if named := program.match(data, at):
+            if named := compiled(program).match(data, at):
                 resume = _end(_COMMAND, data, named.end(), named.end() + _MAX_COMMAND)
                 end = named.end()
-                while given := option.search(data, end, resume):
+                while given := compiled(option).search(data, end, resume):
                     start, end = given.end(), _value_end(data, given)
                     if end > start and not _NO_PASSWORD.fullmatch(data, start, end):
                         yield start, end

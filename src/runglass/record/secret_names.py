@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from runglass.record.patterns import compiled
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORDS = frozenset({"password", "passwd", "passphrase", "pwd", "pass", "passcode"})
 _ALWAYS = _PASSWORDS | {
@@ -27,13 +29,11 @@ _ORDINARY_VALUES = frozenset(
         *("required", "missing", "invalid", "incorrect", "[filtered]", "[redacted]", "<redacted>"),
     }
 )
-_COMPLAINT = re.compile(
-    rb"""(?ix) (?:must|should|may|cannot|can't|does|did|could)[ ]
+_COMPLAINT = rb"""(?ix) (?:must|should|may|cannot|can't|does|did|could)[ ]
                    (?:not|be|contain|have|include|match|differ|start)\b
     | (?:is[ ]|was[ ])?(?:too[ ](?:short|long|weak|common)|not[ ](?:set|found|valid|given|provided))
     | (?:is|was|field|value|this[ ]field[ ]is)[ ](?:required|missing|invalid|incorrect|empty|wrong)
     | at[ ]least[ ]\d | permission[ ]denied | no[ ]such[ ] | (?:has|was)[ ]expired"""
-)
 _TOKEN = re.compile(r"[\w+/=%.~:!-]{16,}", re.ASCII)
 _CHANGE_OF_KIND = re.compile(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{3}))")
 _MIN_VARIABLE_LENGTH = 6
@@ -81,7 +81,7 @@ def looks_random(value: str) -> bool:
 
 def is_complaint(text: bytes) -> bool:
     """Whether it begins as what a validator says of a field: "must be 8 characters"."""
-    return bool(_COMPLAINT.match(text))
+    return bool(compiled(_COMPLAINT).match(text))
 
 
 def is_ordinary_value(value: str) -> bool:

@@ -1,7 +1,6 @@
 """The ways in which a known secret can turn up in recorded bytes."""
 
 import base64
-import html
 import json
 import re
 import string
@@ -73,9 +72,9 @@ def _other_spellings(value: str, raw: bytes) -> Iterator[str]:
     yield from (repr(value)[1:-1], repr(raw)[2:-1], value.strip())
     yield from (value.replace("'", in_quotes) for in_quotes in ("'\"'\"'", "'\\''"))  # in a shell
     yield from (value.replace(quote_sign, quote_sign * 2) for quote_sign in "'\"")  # SQL, CSV
-    yield html.escape(value, quote=False)
+    yield (in_xml := value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
     for apostrophe in ("'", "&#x27;", "&#39;", "&apos;"):
-        yield html.escape(value).replace("&#x27;", apostrophe)
+        yield in_xml.replace('"', "&quot;").replace("'", apostrophe)
     yield re.sub("[&<>]", lambda sign: f"\\u{ord(sign[0]):04x}", escaped)  # Go's JSON
     yield re.sub("[&<>'+`]", lambda sign: f"\\u{ord(sign[0]):04X}", escaped)  # .NET's
     yield quote(quote(raw, safe=""), safe="")  # in a URL that is in a URL
