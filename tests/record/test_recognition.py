@@ -63,6 +63,16 @@ grant_type=authorization_code&code_verifier=«abc»&code_challenge_method=S256
 user:me password:«word» port:5432
 {User:me Password:«!word» Port:5432} token:«Zk3x9QpL2mVb8RtY» auth:user42 secret:prod/db
 arn:aws:secretsmanager:eu-west-1:123456789012:secret:ShopDatabase-a1b2c3
+{"prompt":"Password: ","href":"/a?token=","m":"use --token","n":["password: ",1]}
+{"password": "«,1]»"} password="«,1a»"
+[password] => «word»
+password := "«word»"; password =«word»; password= «word»
+user=me password= port=1
+CREATE USER me WITH PASSWORD '«word»'; the password 'rules' apply
+{&quot;password&quot;:&quot;«a&amp;b»&quot;} %7B%22password%22%3A%22«a%26b»%22%7D
+<input name="csrf_token" type="hidden" value="«word»">
+/back?code=«Zk3x9QpL2mVb8RtY»&state=1 /a?code=SUMMER-2026 status_code=200
+sent bearer «abcd1234», as the bearer instrument
 password: «correct horse battery»
 DB_PASSWORD=«correct horse»
 password = «it's a long one» # old
@@ -96,6 +106,7 @@ Authorization: Basic «YTpiYWJj»
 """.strip().split("\n")
 
 
+YAML = "db:\n  password: |\n    «one\n    two»\n  port: 1"
 LINE = "TUFERSBVUCBGT1IgQSBURVNU+/0123456789"
 KEYS = [
     f"-----BEGIN {kind}-----{gap}«{inside}{LINE}{gap}{LINE}{gap}QQ==»{gap}-----END {kind}-----\nok"
@@ -111,7 +122,7 @@ KEYS = [
 
 
 @pytest.mark.parametrize(
-    "case", [*COMMANDS, *NAMED, *KEYS, "curl x \\\n  -u me:«word»\nsort -u a:b"]
+    "case", [*COMMANDS, *NAMED, *KEYS, YAML, "curl x \\\n  -u me:«word»\nsort -u a:b"]
 )
 def test_secrets_are_masked_and_the_rest_is_kept(case):
     masked = Masker({}).text(re.sub("[«»]", "", case))

@@ -16,7 +16,7 @@ from runglass.record.secret_names import (
 
 _Secret = tuple[int, int, str, bool]
 
-_KEYWORDS = b"pass pwd secret token key auth sig cookie credential jwt sess verifier".split()
+_KEYWORDS = b"pass pwd secret token key auth sig cookie credential jwt sess verifier code=".split()
 _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 _WHOLE_LINE_NAMES = ("authorization", "proxy-authorization", "cookie", "set-cookie")
 _IN_QUERY = (b"?", b"&", b"&amp;")
@@ -26,8 +26,10 @@ _MAX_NAME = 64
 _JUDGED_BYTES = 160
 
 # Most keywords are in prose: a name that no sign of a value follows is passed over at once.
-_NAME_END = re.compile(rb"""[\w-]{0,%d}+(?=[\\:="'\]>%%\t ])""" % _MAX_NAME)
+_NAME_END = re.compile(rb"""[\w-]{0,%d}+(?=[\\:="'\]>%%&\t ])""" % _MAX_NAME)
 _SCHEME = rb"(?i:(?:bearer|basic|token|digest|negotiate|ntlm|apikey|oauth|aws4-hmac-sha256) +)?"
+# Text may itself be inside a JSON string, whose closing quote is no part of a secret.
+_STRING_END = rb""""\s*+(?:,\s*+(?:["{\[]|[\w.-]{1,32}+\s*+[,\]])|[}\]](?:[\s,}\]]|\Z))"""
 # What leads from a name to its value, where the value has a name of its own.
 _VALUE_FIELD = rb"""(?:
       ,\s*+Q[Vv]alueQ\s*+:\s*+(?:\{\s*+Qstring_?[Vv]alueQ\s*+:\s*+)?
@@ -35,12 +37,17 @@ _VALUE_FIELD = rb"""(?:
     )""".replace(b"Q", rb"""\\?["']""")
 _VALUE = rb"""(?x)(?:
       (?:\\"\s?:\s?|:[ ]|=|\\"FIELD)\\"(?P<nested>(?:[^"\\\n]|\\\\\\"|\\[^"])*+)
-    | (?:["']?\]?[ \t]*+(?:=>|[:=])\s*+[bu]?|["']FIELD
-        |"\s++value:?\s*+\{\s*+string_value:\s*+|"[ ]value=)
+    | (?:["']\]?[ \t]*+(?:=>|[:=])\s*+[bu]?|\]?[ \t]*+(?:=>|:=|[:=])\s*+[bu]?(?!STRING_END)
+        |["']FIELD|"\s++value:?\s*+\{\s*+string_value:\s*+|"(?:[ ]type="\w+")?[ ]value=
+        |(?<=PASSWORD)[ ](?=')|(?<=with[ ]password)[ ](?='))
       (?:"(?P<double>(?:[^"\\\n]|\\.)*+)|'(?P<single>(?:[^'\\\n]|\\.)*+))
     | ",\s*+"value"\s*+:\s*+\{\s*+"array_?[Vv]alue"\s*+:\s*+\{\s*+"values"\s*+:\s*+\[\s*+\{\s*+
       "string_?[Vv]alue"\s*+:\s*+"(?P<in_array>(?:[^"\\\n]|\\.)*+)
     | ["'],\s*b?(?:"(?P<double_listed>(?:[^"\\\n]|\\.)*+)|'(?P<single_listed>(?:[^'\\\n]|\\.)*+))
+      (?!["']\s*:)
+    | &quot;\s?:\s?&quot;(?P<in_html>(?:[^&"<\n]|&(?!quot;))*+)
+    | %22%3[Aa](?:%20|\+)?%22(?P<in_url>(?:[^\s&"'%]|%(?!22))*+)
+    | :[ ][|>][+-]?\r?\n(?P<indent>[ ]++)(?P<block>[^\r\n]++(?:\r?\n(?P=indent)[^\r\n]++){0,128}+)
     | ["']\s*:\s*\[\s*["'](?P<first_listed>[^"'\n]++)
     | :\[(?P<go_listed>[^\]\["'\n]++)
     | (?<=auth)[ ]?=[ ]?[\w.]*\([^,()\n]{1,80},[ ]?["'](?P<after_user>[^"'\n]++)["']\)
@@ -49,16 +56,16 @@ _VALUE = rb"""(?x)(?:
     | (?:[ ][^<>\n]{0,200}+)?>(?P<element>[^<>\n]++(?:>[^<>\n]*+){0,3}+)</
     | ><!\[CDATA\[(?P<cdata>(?:[^\]\n]|\](?!\]>))++)
     | %3[Dd](?P<encoded>)
-    | (?:%5[Dd]|\])?(?:[ \t]++=[ ]|=)(?P<assigned>)(?![=\s])
-    | :[ \t]++(?P<labelled>)(?=\S)
+    | (?:%5[Dd]|\])?(?:[ \t]++=>?[ ]?+|=(?:[ ](?![\w.-]{1,64}+[=:]))?+)
+      (?P<assigned>)(?![=\s]|STRING_END)
+    | :[ \t]++(?P<labelled>)(?=\S)(?!STRING_END)
     | :(?P<tight>)(?![\s:"'\\{\[]|//|\Z)
-    | [ ]++(?:"(?P<double_argument>[^"\s,:}\]][^"\n]*+)"|'(?P<single_argument>[^'\n]++)'
-            |(?P<argument>)(?=[^\s-]))
-    )""".replace(b"FIELD", _VALUE_FIELD)
+    | [ \t]++(?:"(?P<double_argument>[^"\s,:}\]][^"\n]*+)"|'(?P<single_argument>[^'\n]++)'
+            |(?P<argument>)(?=[^\s-])(?!STRING_END))
+    )""".replace(b"FIELD", _VALUE_FIELD).replace(b"STRING_END", _STRING_END)
 
 _NEXT_FIELD = rb"[ ]?(?:[A-Z][A-Za-z ]{1,30}|[A-Za-z][\w.-]{1,30})="
-# Unquoted text may itself be inside a JSON string, whose closing quote is no part of the secret.
-_UNQUOTED = rb"""(?:[^%b"\\]++|\\(?!r\\n)[^\s]?|"(?!\s*(?:,\s*["{\[\d]|[}\]](?:[\s,}\]]|\Z))))*+"""
+_UNQUOTED = rb"""(?:[^%%b"\\]++|\\(?!r\\n)[^\s]?|(?!%b)")*+""" % _STRING_END
 _WORD = _UNQUOTED % rb"\s"
 _REST_OF_LINE = _UNQUOTED % rb"\r\n"
 _ENCODED = rb"""(?:[^\s&"'<>\\%]++|%(?!26))*+"""
@@ -110,7 +117,9 @@ def _named_value(data: bytes, keyword_at: int, name_end: int) -> _Secret | None:
         lead, spelled = b"&", spelled[5:]
     certain = is_secret_name(spelled) or (spelled == "pass" and b"user" in before.lower())
     if not (
-        certain or is_doubtful_name(spelled) or (spelled == "key" and lead.endswith(_IN_QUERY))
+        certain
+        or is_doubtful_name(spelled)
+        or (spelled in ("key", "code") and lead.endswith(_IN_QUERY))
     ):
         return None
     match = compiled(_VALUE).match(data, name_end)

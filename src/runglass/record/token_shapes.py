@@ -14,7 +14,7 @@ _KEY_SO_FAR = rb"(?:%b%b{16,}+)++(?:%b%b++(?=\s*\Z))?" % (_GAP, _BASE64, _GAP, _
 
 # Shapes that begin alike share a keyword, since each keyword is a pass over the data.
 _SHAPES = {
-    b"Bearer ": rb"Bearer +(?P<Authorization>(?=[\w.~+/-]*[\d_-])[\w.~+/-]{8,}=*)",
+    b"earer ": rb"(?<=[Bb])earer +(?P<Authorization>(?=[\w.~+/-]*[\d_-])[\w.~+/-]{8,}=*)",
     b"://": rb"""(?x)://(?:[^\s/:?#"'<>]{0,256}+:(?P<password>[^\s/?#"'<>]{1,512})@
             | (?P<token>(?=[\w-]*\d)[\w-]{20,})@
             | (?:hooks\.slack\.com/(?:services|workflows|triggers)
