@@ -2,6 +2,7 @@
 
 import asyncio
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
@@ -35,15 +36,46 @@ _LAST_WORDS = {
 }
 
 
-async def execute(store: Store, recorder: Recorder, run_id: int, pace: Pace | None = None) -> bool:
-    """Execute a run that was claimed for this recorder.
+_Loaded = tuple[Run, list[Step], definitions.SealedRevision]
+Claim = Callable[[Sql], int | None]
+
+
+async def execute(
+    store: Store,
+    recorder: Recorder,
+    run_id: int,
+    pace: Pace | None = None,
+    claim_next: Claim | None = None,
+) -> bool:
+    """Execute a run that was claimed for this recorder, and then each that `claim_next` gives.
 
     Returns whether the process is fit for another run: no user code or child can be left in it.
     """
-    pace = pace or Pace()
-    run, steps, revision = await store.read(_load, run_id)
-    if run.status not in EXECUTING:
-        return True
+    loaded: _Loaded | None = await store.read(_load, run_id)
+    fit = True
+
+    def following(sql: Sql) -> _Loaded | None:
+        next_id = claim_next(sql) if claim_next and fit else None
+        return _load(sql, next_id) if next_id else None
+
+    while loaded and loaded[0].status in EXECUTING:
+        recording, fit = await _run(store, recorder, loaded, pace or Pace())
+        # On a shared store only the recorder knows what to do about a commit with no answer.
+        if not store.shared and (stored := await recording.store_whole(store, following)):
+            [loaded] = stored
+            continue
+        await _store_end(recording)
+        loaded = None
+        if claim_next and fit and not store.shared:
+            with suppress(StoreError):
+                loaded = await store.write(following)
+    return fit
+
+
+async def _run(
+    store: Store, recorder: Recorder, loaded: _Loaded, pace: Pace
+) -> tuple[LiveRecording, bool]:
+    run, steps, revision = loaded
     recording = recorder.adopt(run, clock=pace.clock)
     recording.start()
     cpu_before, execution = _cpu_ms(), None
@@ -60,21 +92,24 @@ async def execute(store: Store, recorder: Recorder, run_id: int, pace: Pace | No
         recording.log(Level.ERROR, traceback.format_exc())
         end = RunFinished(Status.FAILED, 0, f"{type(error).__name__}: {error}", Category.RUNNER)
     end.time, end.cpu_ms = pace.clock(), _cpu_ms() - cpu_before
-    await _finish(recording, end)
-    return execution is None or execution.left_nothing_behind
+    _finish(recording, end)
+    return recording, execution is None or execution.left_nothing_behind
 
 
-def _load(sql: Sql, run_id: int) -> tuple[Run, list[Step], definitions.SealedRevision]:
+def _load(sql: Sql, run_id: int) -> _Loaded:
     run = runs.get(sql, run_id)
     return run, runs.steps(sql, run), definitions.get(sql, run.name, run.revision)
 
 
-async def _finish(recording: LiveRecording, end: RunFinished) -> None:
+def _finish(recording: LiveRecording, end: RunFinished) -> None:
     level, message = _LAST_WORDS[end.status]
     message = f"{message}: {end.error}" if end.error else message
     recording.log(level, message, end.failed_step or 0, end.failed_call)
     recording.on_stop = None
     recording.finish(end)
+
+
+async def _store_end(recording: LiveRecording) -> None:
     await recording.commit(synced=False)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeVar
 
 from runglass.config.home import Home
 from runglass.formats import words
@@ -26,6 +26,9 @@ from runglass.record.masking import Masker
 from runglass.record.recording import Recording
 from runglass.store import indexer, presence, queue, writer
 from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
+from runglass.store.sql import Sql
+
+T = TypeVar("T")
 
 SLOW_DOWN_BYTES = 4 * 1024 * 1024
 DROP_BYTES = 128 * 1024 * 1024
@@ -49,7 +52,9 @@ class LiveRecording(Recording):
         self.worker = recorder.name if run else None
         self.dropped = 0
         self.taken_over = False
+        self.left_alone_until = time.monotonic() + _GATHER_SECONDS if run else 0.0
         self._unreported = 0
+        self._unstored: writer.PackedBatch | None = None
         self._recorder = recorder
 
     def finish(self, end: RunFinished) -> None:
@@ -64,6 +69,27 @@ class LiveRecording(Recording):
         await asyncio.wrap_future(self._recorder.flush(synced=synced))
         if self.taken_over:
             raise StoreError(f"Run {self.id} was ended or taken over by another process")
+
+    async def store_whole(self, store: Store, then: Callable[[Sql], T]) -> tuple[T] | None:
+        """For a run that has ended before its first batch: one transaction, which `then` shares,
+        and no hand-over to the recorder's thread. If this gives None, `commit` instead."""
+        if not self._recorder.let_go(self):
+            return None
+        batch = self.take()
+        try:
+            return await store.write(lambda sql: (writer.apply(sql, batch), then(sql))[1:])
+        except RunglassError:
+            self._unstored = batch
+            self._recorder.track(self)
+            return None
+
+    def take(self) -> writer.PackedBatch:
+        batch, self._unstored = self._unstored, None
+        return batch or super().take()
+
+    @property
+    def is_untouched(self) -> bool:
+        return self._sequence == 0
 
     def _admit(self, events: int) -> bool:
         if self.pending_bytes > SLOW_DOWN_BYTES:
@@ -106,6 +132,7 @@ class Recorder:
         self._recordings: dict[str, LiveRecording] = {}
         self._flushes: list[_Flush] = []
         self._room = threading.Condition()
+        self._taking = threading.Lock()
         self._loop = asyncio.new_event_loop()
         self._work = asyncio.Event()
         self._hurry = asyncio.Event()
@@ -129,13 +156,13 @@ class Recorder:
         # Both events go in one batch, so that no runner can see the run as pending.
         recording.emit(queued)
         recording.start()
-        return self._track(recording)
+        return self.track(recording)
 
     def adopt(
         self, run: Run, masker: Masker | None = None, clock: times.Clock = times.now
     ) -> LiveRecording:
         """Go on with a run that was claimed from the queue under this recorder's name."""
-        return self._track(LiveRecording(self, masker, clock, run))
+        return self.track(LiveRecording(self, masker, clock, run))
 
     def flush(
         self, *, synced: bool = False, patience: float = LOCK_PATIENCE_SECONDS
@@ -169,7 +196,14 @@ class Recorder:
                     return
                 self._room.wait(_ATTEMPT_SECONDS)
 
-    def _track(self, recording: LiveRecording) -> LiveRecording:
+    def let_go(self, recording: LiveRecording) -> bool:
+        """Leave it to the caller, unless some of it is already on its way."""
+        with self._taking:
+            if recording.is_untouched:
+                del self._recordings[recording.uuid]
+            return recording.is_untouched
+
+    def track(self, recording: LiveRecording) -> LiveRecording:
         self._recordings[recording.uuid] = recording
         self.wake()
         return recording
@@ -198,7 +232,7 @@ class Recorder:
                     if self._recordings:
                         # First, since sealing a batch needs the key that opening provides.
                         store = self._store = self._store or await self._open(resources)
-                        if unwritten := unwritten or self._take_batches():
+                        if unwritten := unwritten or self._take_batches(everything=bool(waiting)):
                             await self._write(store, unwritten, waiting)
                     unwritten, waiting = [], _settle(waiting, None)
                 except Exception as error:
@@ -226,8 +260,14 @@ class Recorder:
         self._hurry.clear()
         self._woken = False
 
-    def _take_batches(self) -> list[writer.PackedBatch]:
-        batches = [r.take() for r in list(self._recordings.values()) if r.pending_bytes]
+    def _take_batches(self, *, everything: bool) -> list[writer.PackedBatch]:
+        now, batches = time.monotonic(), []
+        with self._taking:
+            for recording in [r for r in list(self._recordings.values()) if r.pending_bytes]:
+                if everything or now >= recording.left_alone_until:
+                    batches.append(recording.take())
+                else:
+                    self._work.set()
         with self._room:
             self._room.notify_all()
         return batches

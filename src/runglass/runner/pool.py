@@ -21,6 +21,7 @@ from runglass.store.database import Store
 
 READY = b"ready\n"
 SPENT = b"spent\n"
+ENOUGH = b"enough\n"
 
 KILL_AFTER_SECONDS = 5.0
 """How long a worker has to end a run by itself, once it is stopped or past its time limit."""
@@ -38,6 +39,10 @@ class _Worker:
     """When it took its run, or became idle."""
     stop_seen_at: float | None = None
     overran: str | None = None
+
+    def take(self, run_id: int) -> None:
+        self.run_id, self.since = run_id, time.monotonic()
+        self.stop_seen_at = self.overran = None
 
     def kill(self) -> None:
         if self.process:
@@ -74,6 +79,9 @@ class Pool:
         """Take no more runs, and return once the active ones have ended."""
         self._draining = True
         self.offer.pipelines = self.offer.followers = []
+        for worker in self._busy:
+            if worker.process and worker.process.stdin:
+                worker.process.stdin.write(ENOUGH)
         self._wake.set()
 
     async def run(self) -> None:
@@ -131,7 +139,7 @@ class Pool:
         for worker, run_id in zip(workers, claimed, strict=False):
             with suppress(ValueError):
                 self._idle.remove(worker)
-            worker.run_id, worker.since, worker.stop_seen_at = run_id, time.monotonic(), None
+            worker.take(run_id)
             self._busy.add(worker)
             tasks.create_task(self._attend(worker))
 
@@ -160,13 +168,16 @@ class Pool:
                 start_new_session=True,
             )
         assert worker.process.stdin and worker.process.stdout
-        worker.process.stdin.write(b"%d\n" % worker.run_id)
+        may_go_on = self._only is None and not self._draining
+        terms = f"{self._name} {self.offer.concurrency}" if may_go_on else ""
+        worker.process.stdin.write(f"{worker.run_id} {terms}\n".encode())
         return await worker.process.stdout.readline()
 
     async def _release(self, worker: _Worker, reason: str) -> None:
-        self._report(f"Run {worker.run_id}: {worker.overran or reason}")
         while True:
             try:
+                await self._catch_up([worker])
+                self._report(f"Run {worker.run_id}: {worker.overran or reason}")
                 await self._store.write(
                     liveness.release,
                     worker.run_id,
@@ -180,11 +191,20 @@ class Pool:
                 self._complain(error)
                 await asyncio.sleep(_TICK_SECONDS)
 
+    async def _catch_up(self, workers: list[_Worker]) -> None:
+        """Learn of the runs that they have claimed by themselves."""
+        before = [worker.run_id for worker in workers]
+        held = await self._store.read(queue.held_by, self._name) if workers else {}
+        for worker, run_id in zip(workers, before, strict=True):
+            if worker.run_id == run_id != held.get(worker.name, run_id):
+                worker.take(held[worker.name])
+
     async def _supervise(self) -> None:
         """Kill the workers that don't end their run when they should, and retire idle ones."""
         await liveness.fail_lost_runs(self._store)
         if (await self._store.read(runners.offers)).get(self._name) != self.offer:
             await self._store.write(runners.announce, self._name, replace(self.offer))
+        await self._catch_up(list(self._busy))
         workers = {worker.run_id: worker for worker in self._busy}
         now = time.monotonic()
         for run in await self._store.read(runs.get_many, list(workers)) if workers else ():

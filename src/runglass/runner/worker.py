@@ -1,34 +1,68 @@
 """A long-lived process that executes one run at a time.
 
-It reads run ids on stdin and answers each on stdout. If its runner goes away, it finishes the
-run that it has, and exits.
+It reads orders on stdin and answers each on stdout. An order is a run's id, and may add the
+runner's name and concurrency: then, for a moment, a short run's last transaction claims the next.
+If its runner goes away, it finishes the run that it has, and exits.
 """
 
 import asyncio
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from runglass.config.home import Home
-from runglass.engine.execution import execute
+from runglass.engine.execution import Claim, execute
 from runglass.notify import wake
 from runglass.record.recorder import Recorder
-from runglass.runner.pool import READY, SPENT
+from runglass.runner.pool import ENOUGH, READY, SPENT
+from runglass.store import queue
 from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
+from runglass.store.sql import Sql
+
+_CLAIMING_SECONDS = 0.25
+
+
+class _Orders(asyncio.StreamReaderProtocol):
+    enough = False
+    """The runner is draining, or gone."""
+
+    def data_received(self, data: bytes) -> None:
+        self.enough |= ENOUGH in data
+        super().data_received(data)
+
+    def eof_received(self) -> bool | None:
+        self.enough = True
+        return super().eof_received()
+
+
+def _claimer(orders: _Orders, worker: str, runner: str, concurrency: str) -> Claim:
+    until = time.monotonic() + _CLAIMING_SECONDS
+
+    def claim(sql: Sql) -> int | None:
+        if orders.enough or time.monotonic() > until:
+            return None
+        return next(iter(queue.claim(sql, runner, [worker], int(concurrency))), None)
+
+    return claim
 
 
 async def _work(home: Home, name: str, orders: BinaryIO, answers: BinaryIO) -> None:
     reader = asyncio.StreamReader()
     loop = asyncio.get_running_loop()
-    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), orders)
+    _, pipe = await loop.connect_read_pipe(lambda: _Orders(reader), orders)
     recorder = Recorder(home, name)
     async with Store(home) as store:
         store.outage_patience = LOCK_PATIENCE_SECONDS
         while order := await reader.readline():
-            fit = await execute(store, recorder, int(order))
+            if order == ENOUGH:
+                continue
+            run_id, *terms = order.decode().split()
+            claim_next = _claimer(pipe, name, *terms) if terms else None
+            fit = await execute(store, recorder, int(run_id), claim_next=claim_next)
             wake.after_run(home)
             with suppress(BrokenPipeError):
                 answers.write(READY if fit else SPENT)

@@ -82,6 +82,12 @@ def claim(
     return claimed
 
 
+def held_by(sql: Sql, supervisor: str) -> dict[str, int]:
+    """The run that each of a runner's workers has. A worker may claim its next one by itself."""
+    rows = sql.rows(f"SELECT producer, id FROM {_EXECUTING} AND supervisor = :s", s=supervisor)
+    return {row[0]: row[1] for row in rows}
+
+
 def still_pending(sql: Sql, ids: Collection[int]) -> list[int]:
     return sql.column(
         f"SELECT id FROM runs WHERE id IN ({number_list(ids)}) AND +status = 'pending'"
