@@ -15,8 +15,10 @@ from runglass.actions.retrying import plan_retry, retry, settle_writes
 from runglass.actions.runner_state import waiting_for
 from runglass.actions.starting import have_run, queue_run
 from runglass.config.pipeline import load_definition
+from runglass.engine.execution import execute
+from runglass.model.errors import StoreError
 from runglass.model.status import Category, Status
-from runglass.store import ledger, liveness, presence, runs
+from runglass.store import ledger, liveness, presence, queue, runs
 from tests.support.cli import RUNGLASS
 from tests.support.factories import messages
 from tests.support.pipelines import install
@@ -39,10 +41,10 @@ def gate(server):
 
 @pytest.fixture
 def queued(store, server):
-    async def queue(text, name="job"):
+    async def add(text, name="job"):
         return await queue_run(store, load_definition(install(store.home, text, name, server.url)))
 
-    return queue
+    return add
 
 
 async def test_priority_then_arrival_decides_within_the_concurrency_limit(
@@ -224,3 +226,46 @@ async def test_kills_at_random_points_of_a_sync_repeat_nothing_and_lose_nothing(
 
     assert kills >= 2
     assert delivered == Counter(range(1000))
+
+
+QUICK = "steps: [{id: a, map: 1}]"
+
+
+async def test_a_run_that_a_worker_claimed_itself_survives_its_death(store, server, gate, queued):
+    store.home.settings.write_text("concurrency = 1")
+    quick = [await queued(QUICK, "quick") for _ in range(20)]
+    slow = await queued(CALL)
+    async with serving():
+        await until(lambda: server.received)
+        kill(await until(lambda: process_of(store.home, slow, "producer")))
+        await until(lambda: len(server.received) == 2)
+        gate.set()
+        assert (await reaches(store, slow, Status.SUCCESS)).attempt == 2
+    ended = await store.read(runs.get_many, quick)
+    assert {(run.status, run.attempt, run.payloads) for run in ended} == {(Status.SUCCESS, 1, 1)}
+
+
+async def test_a_draining_runner_s_worker_claims_no_more(store, server, gate, queued):
+    store.home.settings.write_text("concurrency = 1")
+    warm_up = await queued(CALL.replace("gate", "nothing"), "warm")
+    async with serving() as service:
+        await reaches(store, warm_up, Status.FAILED)
+        first, second = await queued(CALL), await queued(CALL)
+        await until(lambda: server.to("/gate"))
+        service.process.terminate()
+        await service.says("Waiting for 1 run")
+        gate.set()
+        await service.process.wait()
+    found = await store.read(runs.get_many, [first, second])
+    assert [run.status for run in found] == [Status.PENDING, Status.SUCCESS]
+
+
+async def test_a_run_s_end_is_stored_even_if_claiming_the_next_fails(engine, queued):
+    def refused(_):
+        raise StoreError("Not now")
+
+    store, run_id = engine.store, await queued(QUICK)
+    await store.write(queue.claim, "runner", [engine.recorder.name], 1, [run_id])
+    assert await execute(store, engine.recorder, run_id, claim_next=refused)
+    run = await store.read(runs.get, run_id)
+    assert (run.status, await engine.output(run, "a")) == (Status.SUCCESS, [1])

@@ -2,10 +2,16 @@
 
 import os
 import pwd
+from functools import cache
 
 
 def current_user() -> str:
+    return _name_of(os.geteuid())
+
+
+@cache
+def _name_of(user: int) -> str:
     try:
-        return pwd.getpwuid(os.geteuid()).pw_name
+        return pwd.getpwuid(user).pw_name
     except KeyError:
-        return f"user {os.geteuid()}"
+        return f"user {user}"

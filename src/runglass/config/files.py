@@ -1,6 +1,5 @@
 """Reading the small text files that people write."""
 
-import io
 import re
 import tomllib
 from pathlib import Path
@@ -11,6 +10,7 @@ from runglass.model.errors import InputError
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_KEY_PARTS = 64
+_USUAL_BYTES = 8192
 
 # The parser's time and memory grow with the square of a dotted key's length.
 _LONG_KEY = re.compile(
@@ -24,10 +24,12 @@ _BARE_VALUE = re.compile(r"""=\s*[^\s"'\[{]""")
 def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            # Making room for the largest file costs more than reading a usual one.
+            if len(data := file.read(_USUAL_BYTES)) == _USUAL_BYTES:
+                data += file.read(MAX_FILE_BYTES + 1 - _USUAL_BYTES)
         if len(data) > MAX_FILE_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

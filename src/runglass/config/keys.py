@@ -5,6 +5,7 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from runglass.config.home import Home, inside
@@ -44,11 +45,16 @@ def sign(home: Home, message: bytes) -> str:
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             _create_once(path, secrets.token_bytes(32), 0o600)
-        return hmac.digest(read_key(path), message, "sha256").hex()
+        return _signature(read_key(path), message)
     except (OSError, ValueError) as error:
         raise RunglassError(
             f"Cannot use your signing key {path}: {getattr(error, 'strerror', 'it is damaged')}"
         ) from None
+
+
+@lru_cache(maxsize=16)
+def _signature(key: bytes, message: bytes) -> str:
+    return hmac.digest(key, message, "sha256").hex()
 
 
 def signed_by_me(home: Home, message: bytes, *signatures: str) -> bool:

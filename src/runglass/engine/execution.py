@@ -77,7 +77,6 @@ async def _run(
 ) -> tuple[LiveRecording, bool]:
     run, steps, revision = loaded
     recording = recorder.adopt(run, clock=pace.clock)
-    recording.start()
     cpu_before, execution = _cpu_ms(), None
     try:
         definition = trusted_definition(store.home, revision)
@@ -150,6 +149,8 @@ class _Execution:
         """Cancel the work unless it has ended. Returns whether it was cancelled."""
         context = self._context
         context.stopping = True
+        if work.done():
+            return work.cancelled()
         with suppress(TimeoutError):
             async with asyncio.timeout(STOP_GRACE_SECONDS):
                 while context.writes_in_flight and not work.done():

@@ -1,11 +1,12 @@
 """Storing a definition as a revision, and trusting one enough to run it."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from runglass.config import keys
 from runglass.config.files import read_text
-from runglass.config.home import Home
+from runglass.config.home import Home, inside
 from runglass.config.pipeline import Definition, Pipeline, parse_definition
 from runglass.config.settings import load_settings
 from runglass.model import times
@@ -25,20 +26,24 @@ def masked_source(definition: Definition, masker: Masker) -> tuple[str, Redactio
 
 def sealed_revision(home: Home, definition: Definition, masker: Masker) -> SealedRevision:
     masked, redaction = masked_source(definition, masker)
-    # Relative to the home, so that it is the same revision on each host, wherever its home is.
-    installed = definition.path.parent == home.pipelines
-    path = definition.path.relative_to(home.path) if installed else definition.path
-    revision = Revision(definition.pipeline.name, 0, times.now(), str(path), masked)
+    path = _stored_path(home, definition.path)
+    revision = Revision(definition.pipeline.name, 0, times.now(), path, masked)
     signature = keys.sign(home, _signed(revision.path, definition.source.encode()))
     owner = (revision.pipeline, "")
     sealed = seal_bytes(home, masked.encode(), redaction.masks, redaction.originals, owner)
     return SealedRevision(revision, redaction.masks, sealed, signature)
 
 
+@lru_cache(maxsize=64)
+def _stored_path(home: Home, path: Path) -> str:
+    """Relative to the home, so that it is the same revision on each host, wherever its home is."""
+    return str(path.relative_to(home.path) if path.parent == home.pipelines else path)
+
+
 def trusted_definition(home: Home, stored: SealedRevision) -> Definition:
     """Writing the store is not enough to have something run: this user must have signed it, or
     it must be what the home's own pipeline file says."""
-    revision, path = stored.revision, home.path / stored.revision.path
+    revision, path = stored.revision, inside(home.path, stored.revision.path)
     owner = (revision.pipeline, "")
     source = unseal_bytes(home, revision.source.encode(), stored.masks, stored.sealed, owner)
     signed = keys.signed_by_me(home, _signed(revision.path, source), *stored.signature.split())

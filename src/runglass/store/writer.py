@@ -41,12 +41,14 @@ def pack(batch: Batch) -> PackedBatch:
         by_type[type(event)].append(event)
     items = by_type.pop(Payload, [])
     calls = [transactions.pack(call) for call in by_type.pop(Transaction, [])]
+    # Whoever queues a run for a worker adds nothing more to it.
+    is_last = RunFinished in by_type or (batch.producer is None and RunQueued in by_type)
     return PackedBatch(
         batch.run,
         batch.producer,
         batch.sequence,
         by_type,
-        list(log_chunks.pack(by_type.pop(LogLine, []), final=RunFinished in by_type)),
+        list(log_chunks.pack(by_type.pop(LogLine, []), final=is_last)),
         list(payloads.pack(items)),
         calls,
         sum(len(item.data) for item in items) + sum(call.wire_bytes for call in calls),
