@@ -96,6 +96,7 @@ class _Compiled:
         self.secrets = set(_secret_names(_KeysFirst().visit(tree)))
         single = _single_expression(SANDBOX.parse(source.strip()))
         self.single = self._compile_single(single) if single else None
+        self.keys = _plain_keys(single)
         if not single:
             self.whole = self._compile_whole()
 
@@ -141,6 +142,15 @@ class _Text:
     def value(self, scope: Scope) -> Any:
         if self._compiled.single is None:
             return "".join(self.pieces(scope))
+        # Most expressions only pick a field. Jinja has the say where one is not simply there.
+        found: Any = scope
+        for key in self._compiled.keys:
+            if type(found) is not dict or key not in found:
+                break
+            found = found[key]
+        else:
+            if self._compiled.keys:
+                return found
         try:
             context = SANDBOX.context_class(SANDBOX, scope, None, {})
             for _ in self._compiled.single.root_render_func(context):
@@ -167,6 +177,15 @@ class _Text:
         source = shorten(" ".join(self._source.split()), _QUOTED_CHARACTERS)
         # A row of the history shows only the start.
         return ExpressionError(f"{cause[:1].upper()}{cause[1:]} (at {self._place}, in {source})")
+
+
+def _plain_keys(node: nodes.Node | None) -> tuple[Any, ...]:
+    """`item.a.b` as its three keys. Empty for any other kind of expression."""
+    if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const):
+        return (*outer, node.arg.value) if (outer := _plain_keys(node.node)) else ()
+    if isinstance(node, nodes.Getattr):
+        return (*outer, node.attr) if (outer := _plain_keys(node.node)) else ()
+    return (node.name,) if isinstance(node, nodes.Name) else ()
 
 
 def new_scope(**names: Any) -> Scope:

@@ -138,7 +138,8 @@ class Spool:
         read = self._file.read
         for _ in range(self.count):
             data_size, origin_size, type_size = _HEADER.unpack(read(_HEADER.size))
-            origin, media_type = read(origin_size).decode(), read(type_size).decode()
+            described = read(origin_size + type_size)
+            origin, media_type = described[:origin_size].decode(), described[origin_size:].decode()
             yield Item(value_of(read(data_size), media_type), origin)
 
     def close(self) -> None:

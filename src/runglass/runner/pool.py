@@ -79,10 +79,14 @@ class Pool:
         """Take no more runs, and return once the active ones have ended."""
         self._draining = True
         self.offer.pipelines = self.offer.followers = []
+        self.hold_workers()
+        self._wake.set()
+
+    def hold_workers(self) -> None:
+        """Have the busy ones claim no more runs by themselves."""
         for worker in self._busy:
             if worker.process and worker.process.stdin:
                 worker.process.stdin.write(ENOUGH)
-        self._wake.set()
 
     async def run(self) -> None:
         try:

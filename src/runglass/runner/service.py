@@ -83,6 +83,7 @@ class Service:
         if self._stopping.is_set():
             os._exit(0)  # Workers finish the runs that they have by themselves.
         self._stopping.set()
+        self._pool.hold_workers()
         if busy := self._pool.busy:
             self._report(
                 f"Waiting for {words.count(busy, 'run')}. Ctrl+C again leaves them running."

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from runglass.config.expressions import Template
 from runglass.engine.failures import ITEM_ERRORS, StepError, as_step_error
@@ -42,6 +42,7 @@ class FileGroups:
     def __init__(self, context: StepContext, path: Template) -> None:
         self._context = context
         self._path = path
+        self._only_path: str | None = None
         self._owner = digest(context.run.root)
         self._in_doubt: set[str] = set()
         self._earlier: dict[str, _Before] = {}
@@ -75,8 +76,8 @@ class FileGroups:
             else:
                 yield Item({"path": name}, self._origin(group))
 
-    def members(self, path: str) -> Iterator[Item]:
-        return (Item(value, origin) for value, origin, _ in self._entries(_FILE + path))
+    def values(self, path: str) -> Iterator[Any]:
+        return (jsonvalues.loads(data) for data, _, _ in self._entries(_FILE + path))
 
     def records(self, path: str) -> Iterator[tuple[str, str]]:
         """The identity and subject of each record that is new in this file, for comparing runs."""
@@ -98,16 +99,17 @@ class FileGroups:
 
     def _new_records(self, path: str) -> Iterator[tuple[str, str | None]]:
         context = self._context
-        for value, origin, delivered in self._entries(_FILE + path):
-            item = Item(value, origin)
+        for data, origin, delivered in self._entries(_FILE + path):
+            item = Item(jsonvalues.loads(data), origin)
             for source in () if delivered else item.sources:
                 yield context.book.identity(source), context.subject(item.name)
 
     def _place(self, item: Item, before: _Before | None) -> None:
         context = self._context
         try:
-            path = context.path(self._path, context.scope(item.value))
+            path = self._only_path or context.path(self._path, context.scope(item.value))
             path.encode()
+            self._only_path = None if "item" in self._path.names else path
         except ITEM_ERRORS as error:
             reason = str(as_step_error(error))
             context.scratch.add(_REFUSED, jsonvalues.dumps([item.value, item.origin, reason]))
@@ -115,14 +117,12 @@ class FileGroups:
         done = before is not None and before.file.state is WriteState.DONE
         if before and not self._replaces(before, path):
             self._earlier[before.identity] = before
-            context.scratch.add(
-                _EARLIER + before.identity, jsonvalues.dumps([0, item.origin, done])
-            )
+            self._add(_EARLIER + before.identity, Item(None, item.origin), done)
             return
         if before and not done:
             self._in_doubt.add(path)
         # A retry that replaces its own file must leave none of its records out.
-        context.scratch.add(_FILE + path, jsonvalues.dumps([item.value, item.origin, done]))
+        self._add(_FILE + path, item, done)
 
     def _replaces(self, before: _Before, path: str) -> bool:
         file = before.file
@@ -148,8 +148,15 @@ class FileGroups:
 
         return [file_of(item.sources[0]) for item in items]
 
-    def _entries(self, group: str) -> Iterator[tuple[object, str, bool]]:
-        return map(jsonvalues.loads, self._context.scratch.members(group))
+    def _add(self, group: str, item: Item, delivered: bool) -> None:
+        entry = b"%d%s\0%s" % (delivered, item.origin.encode(), jsonvalues.dumps(item.value))
+        self._context.scratch.add(group, entry)
+
+    def _entries(self, group: str) -> Iterator[tuple[bytes, str, bool]]:
+        """Each member's JSON, its origin, and whether it was delivered before."""
+        for entry in self._context.scratch.members(group):
+            origin, _, data = entry[1:].partition(b"\0")
+            yield data, origin.decode(), entry.startswith(b"1")
 
     def _origin(self, group: str) -> str:
         """A file is known by its records, since a retry may give it another name."""

@@ -105,7 +105,7 @@ class FilesStep(Handler):
                 await self.context.attempt(partial(self._source.download, source, file))
             else:
                 try:
-                    values = partial(self._values, path)
+                    values = partial(self._groups.values, path)
                     await asyncio.to_thread(records.write_records, file, values, self._layout(path))
                 except InputError as error:
                     raise StepError(f"{path}: {error}", "format") from None
@@ -128,9 +128,6 @@ class FilesStep(Handler):
         if not any(placement.is_inside(path, folder) for folder in self.context.listed_folders):
             raise StepError(f"{path!r} is not in a folder that an earlier step used", "expression")
         return path
-
-    def _values(self, path: str) -> Iterator[Any]:
-        return (member.value for member in self._groups.members(path))
 
     def _layout(self, path: str) -> records.Layout:
         tab = "\t" if path.lower().endswith(".tsv") else None
