@@ -115,7 +115,7 @@ async def test_operations_are_filtered_opened_and_saved(store, tmp_path):
         await user.press(tab("Operations"))
         await user.sees("301 operations", "b149")
         await user.press("G")
-        await user.sees("order-sync", "push", "http", "=ORD-1", "rejected", selected=True)
+        await user.sees("order-sync", "push", "=ORD-1", "rejected", selected=True)
         await user.press("t", *"failed", "enter")
         await user.sees(" 1 operation ")
         await user.press("s")
@@ -189,7 +189,7 @@ async def test_the_dashboard_says_what_is_new_and_keeps_up(store):
     looks.remember(store.home, Look(times.now() - times.MINUTE))
     async with exploring(store) as user:
         await user.press(tab("Dashboard"))
-        await user.sees("New since you last looked", "0 runs")
+        await user.sees("New since you last looked", "No runs")
         await add_run(store, status=Status.FAILED, end={"error": "Disk full"})
         await user.sees("1 failure", "new Disk full")
         await user.click("1 failure")

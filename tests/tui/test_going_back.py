@@ -25,7 +25,7 @@ async def test_going_back_restores_the_cursor_the_scroll_and_the_filter(store):
             (["S"], "Search everything", ["escape"]),
             (["2"], "ongoing", ["1"]),
             (["2", "enter"], "problem:", ["1"]),
-            (["enter", "4", "q", "d"], "ompare", ["q"]),
+            (["enter", "4", "q", "d"], "Comparison", ["q"]),
         ):
             await user.press(*away)
             await user.sees(words)

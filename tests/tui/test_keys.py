@@ -109,7 +109,7 @@ async def test_bad_keys_leave_the_usual_ones_working(store):
         await user.sees("Help", "Esc close")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 async def test_a_remapped_key_works_and_shows_and_the_usual_one_is_free(store, encoding):
     keys = 'curl = "r"\nretry = ["F5", "c"]\ndown = "ctrl+n"\nview_copy = "é"\ntheme = []\n'
     store.home.settings.write_text(f"[keys]\n{keys}", encoding)
@@ -123,7 +123,7 @@ async def test_a_remapped_key_works_and_shows_and_the_usual_one_is_free(store, e
         await user.press("ctrl+n", "f5")
         await user.sees("Retry run 1")
         await user.press("escape", "?")
-        await user.waits(lambda: re.search(r"F5  c +Retry", user.text))
+        await user.waits(lambda: re.search(r"F5 c +Retry", user.text))
         await user.press("escape", ":", *"copy as curl")
         await user.waits(lambda: re.search(r"secrets as variables +r ", user.selected))
         await user.press("ctrl+n")

@@ -51,7 +51,7 @@ async def test_the_delivery_log_follows_attempts_and_leads_to_the_run(store, pos
         await user.press("o")
         await user.sees("Logs", "Summary")
         await user.press("4")
-        await user.sees("Notified Told json://", "Could not tell json://")
+        await user.sees("Notified  Told json://", "Could not tell json://")
 
 
 async def test_filters_by_typing_and_by_picker(store, post):

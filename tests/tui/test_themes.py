@@ -190,7 +190,7 @@ async def test_a_plain_terminal_gets_only_what_it_can_show(
     script = f"import sys; sys.argv[1:] = {flags}; from runglass.cli.main import main; main()"
     sent = b""
     with explorer_in_a_terminal(script, env=os.environ) as terminal:
-        for keys, words in (("", "invoices"), ("\r3", "Response"), (":", "Commands")):
+        for keys, words in (("", "invoices"), ("\r3", "Response"), (":", "narrow")):
             await terminal.answers(keys, words)
             sent += terminal.output
     codes = {code for codes in re.findall(rb"\x1b\[([\d;]+)m", sent) for code in codes.split(b";")}

@@ -15,14 +15,14 @@ async def test_the_summary_leads_to_the_comparison_and_on_to_the_call(engine):
         await user.press("4")
         await user.sees("orders[].total is gone", "Safe?", "Yes.", "tried once")
         await user.click("against run 1")
-        await user.sees("From ✓ 1 job", "success → failed")
+        await user.sees("from ✓ 1 success", "success → failed")
         await user.sees("orders[].total is gone", selected=True)
         await user.press("y")
         await user.waits(lambda: "- In the response to GET /orders" in user.clipboard)
         await user.press("enter")
         await user.sees("call 1 of 1")
         await user.press("q", "w")
-        await user.sees("From ✗ 2 job", "orders[].amount is gone")
+        await user.sees("from ✗ 2 failed", "orders[].amount is gone")
 
 
 async def test_every_link_of_a_claim_is_reached_by_keys(engine):
@@ -50,7 +50,7 @@ async def test_without_a_good_run_another_can_be_chosen(store):
         await user.press("d")
         await user.sees("First [/")
         await user.press("enter")
-        await user.sees("From ✗ 1 job", "Nothing differs")
+        await user.sees("from ✗ 1 failed", "Nothing differs")
 
 
 async def test_the_model_is_asked_only_after_consent(engine, server):
@@ -75,7 +75,7 @@ async def test_problems_follow_the_store_and_are_resolved_with_a_note(store):
         await user.sees("No problems")
         for n in range(3):
             await add_run(store, "rows", Status.FAILED, end={"error": f"Bad row {n} in [/var]"})
-        await user.sees("3 × Bad row 2 in [/var]", "ongoing", selected=True)
+        await user.sees("3 runs", "Bad row 2 in [/var]", "ongoing", selected=True)
         await add_run(store, "other", Status.FAILED, end={"error": "Out of paper"})
         await user.sees("2 problems")
         await user.sees("Bad row", selected=True)
@@ -96,7 +96,7 @@ async def test_a_host_s_runs_are_retried_together(engine, server):
         await user.press("2")
         await user.sees("SHOP_TOKEN has expired")
         await user.press("b")
-        await user.sees(f"2 × {server.url.removeprefix('http://')}", "1 host")
+        await user.sees("2 runs", server.url.removeprefix("http://"), "1 host")
         await user.press("r")
         await user.sees("Retry 2 runs")
         await user.press("enter")

@@ -22,6 +22,7 @@ from runglass.model.runs import Run
 from runglass.store import transactions
 from runglass.tui import clipboard
 from runglass.tui.drawing.spans import Line, Span, hint, joined
+from runglass.tui.remapping import spelled
 
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
@@ -59,7 +60,8 @@ async def copy_curl(app: "Explorer", run: Run, n: int | None, *, with_secrets: b
     command = await curl_for(app.store, run, n, with_secrets=with_secrets)
     notes = list(command.notes)
     if command.variables:
-        notes.append(f"Set {', '.join(command.variables)} before running it, or copy with C.")
+        exact = "".join(map(spelled, app.keymap.to_press(app.page.place, "C")[:1])) or "secrets"
+        notes.append(f"Set {', '.join(command.variables)} before running it, or copy with {exact}.")
     elif with_secrets:
         notes.append("Any secrets are in it: keep it out of tickets and chats.")
     what, filename = f"the command for run {run.id}", f"run-{run.id}.sh"

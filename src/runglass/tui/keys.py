@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from runglass.tui.screens.page import Page
 
 _EVERYWHERE = ("escape", "leave", "app.focus_", "app.search", "theme", "times", "palette", "help")
-_FIRST = ("enter", "P", "e", "c", "r", "x", "h", "l", "slash", "n", "f")
+_FIRST = ("enter", "P", "e", "c", "r", "x", "h", "l", "n", "S", "slash", "f", "space", "a")
 """Keys that keep their place in a narrow footer."""
+_SEARCHED_FROM = ("history", "operations", "search")
 
 
 @dataclass(slots=True)
@@ -34,7 +35,7 @@ class Key:
 
 
 def active(screen: "Page | Dialog") -> list[Key]:
-    """Those of the focused pane come first."""
+    """The most used come first, then those of the focused pane."""
     keys: dict[tuple[DOMNode, str], Key] = {}
     typing = isinstance(screen.focused, Input)
     for name, (node, binding, _, sentence) in screen.active_bindings.items():
@@ -45,7 +46,7 @@ def active(screen: "Page | Dialog") -> list[Key]:
             for own in map(spelled, screen.app.keymap.to_press(screen.place, name)):
                 if own not in spellings and not (typing and _is_text(own)):
                     spellings.append(own)
-    return sorted(keys.values(), key=lambda key: key.action.startswith(_EVERYWHERE))
+    return sorted(keys.values(), key=lambda key: (_rank(key), key.action.startswith(_EVERYWHERE)))
 
 
 def _is_text(spelling: str) -> bool:
@@ -53,7 +54,13 @@ def _is_text(spelling: str) -> bool:
 
 
 def _rank(key: Key) -> int:
-    return _FIRST.index(key.usual) if key.usual in _FIRST else len(_FIRST)
+    if key.label == "find":
+        return _FIRST.index("l")
+    if key.usual == "S" and getattr(key.node, "place", "") not in _SEARCHED_FROM:
+        return len(_FIRST) + 1
+    # A capital stays beside its small letter.
+    names = (name for name in (key.usual, key.usual.lower()) if name in _FIRST)
+    return next(map(_FIRST.index, names), len(_FIRST))
 
 
 def footer(screen: "Page | Dialog", width: int) -> Line:
@@ -61,7 +68,7 @@ def footer(screen: "Page | Dialog", width: int) -> Line:
     left: Line = []
     hints = [
         (key.action, hint(key.spellings[0], key.label, f"app.press({key.usual!r})"))
-        for key in sorted(active(screen), key=_rank)
+        for key in active(screen)
         if key.label and key.spellings
     ]
     always = ("leave", "dismiss", "palette", "help")

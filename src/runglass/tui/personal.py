@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from textual.app import App
+from textual.dom import DOMNode
 from textual.driver import Driver
 from textual.filter import LineFilter
 from textual.screen import Screen
@@ -72,6 +73,8 @@ class PersonalApp(App[None], inherit_bindings=False):
             return [pressed]
         return self.keymap.meant_by(getattr(self.screen, "place", ""), pressed)
 
-    def respelled(self, lines: list[Line], screen: Screen[Any]) -> list[Line]:
-        """With the keys that their hints have on this screen."""
-        return [self.keymap.respelled(getattr(screen, "place", ""), line) for line in lines]
+    def respelled(self, lines: list[Line], node: DOMNode) -> list[Line]:
+        """With the keys that their hints have on this node's screen, if it is still on one."""
+        places = (screen.place for screen in node.ancestors_with_self if hasattr(screen, "place"))
+        place = next(places, "")
+        return [self.keymap.respelled(place, line) for line in lines]

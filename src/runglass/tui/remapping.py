@@ -21,8 +21,8 @@ def textual_name(key: str) -> str:
 
 
 def spelled(name: str) -> str:
-    shown = _SPELLINGS.get(name) or format_key(name)
-    return shown.title() if len(shown) > 1 else shown
+    shown = format_key(name)
+    return _SPELLINGS.get(name) or (shown.title() if len(shown) > 1 else shown)
 
 
 class Keymap:

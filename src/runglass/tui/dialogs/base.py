@@ -7,11 +7,13 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
+from runglass.formats.display import plain
 from runglass.tui import keys
-from runglass.tui.drawing.spans import Span
+from runglass.tui.drawing.spans import Line
 from runglass.tui.widgets.canvas import Bar
 
 if TYPE_CHECKING:
@@ -27,12 +29,14 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
     DEFAULT_CSS = """
     Dialog { align: center middle; }
     Dialog > Vertical {
-        width: 76;
+        width: 80;
         max-width: 100%;
         height: auto;
         max-height: 100%;
         background: $surface;
-        border: round $faint;
+        border: round $primary;
+        border-title-color: $foreground;
+        border-title-style: bold;
     }
     """
     BINDINGS = [
@@ -52,10 +56,18 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
         self._heading = heading
 
     def compose(self) -> ComposeResult:
-        with Vertical():
-            yield Bar(lambda _: [[Span(self._heading, "bold")]], ground=GROUND)
+        with Vertical() as frame:
+            frame.border_title = Content(plain(self._heading))
             yield from self.body()
-            yield Bar(lambda width: [keys.footer(self, width)], ground=GROUND)
+            yield Bar(self._draw_footer, ground=GROUND)
+
+    def _draw_footer(self, width: int) -> list[Line]:
+        return [*[[]] * self.spare_rows, keys.footer(self, width)]
+
+    @property
+    def spare_rows(self) -> int:
+        """Between the body and the footer."""
+        return 0
 
     def body(self) -> Iterable[Widget]:
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """Retrying many runs: first what would happen to each, then what did."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,13 +10,14 @@ from runglass.formats import words
 from runglass.model.errors import RunglassError
 from runglass.model.filters import Filter
 from runglass.tui.dialogs.question import Button, Question
-from runglass.tui.drawing.spans import Line, Span
+from runglass.tui.drawing.spans import Line, Span, cell, width_of
 from runglass.tui.jobs import Job
 
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
 _BAR_CELLS = 24
+_MAX_NAME = 30
 
 
 async def ask_about_matching(
@@ -85,7 +86,7 @@ class BulkRetryDialog(Question):
             if plans:
                 count = Span(f"{words.count(len(plans), 'run')} {heading}", f"{look} bold")
                 self.lines += [[Span(f"{sign} ", look), count]]
-                self.lines += [_entry(plan, reason(plan)) for plan in plans] + [[]]
+                self.lines += [*_entries((plan, reason(plan)) for plan in plans), []]
         self.lines = self.lines[:-1]
         if ready:
             which = " without a risk" * bool(risky)
@@ -120,9 +121,9 @@ class BulkRetryDialog(Question):
         if left := [plan for plan in self._plans if plan.run.id not in result.made]:
             count = Span(f"Left out {words.count(len(left), 'run')}", "error bold")
             lines += [[], [Span("✗ ", "error"), count]]
-            for plan in left:
-                reason = result.refused.get(plan.run.id) or plan.refusal or " ".join(plan.risks)
-                lines.append(_entry(plan, reason or "You stopped before its turn."))
+            whys = (result.refused.get(p.run.id) or p.refusal or " ".join(p.risks) for p in left)
+            said = [why or "You stopped before its turn." for why in whys]
+            lines += _entries(zip(left, said, strict=True))
         return lines
 
     async def action_dismiss(self, result: None = None) -> None:
@@ -140,5 +141,7 @@ def _progress(verb: str, done: int, total: int) -> Line:
     return [*bar, Span(f"  {verb} {done:,} of {total:,}")]
 
 
-def _entry(plan: RetryPlan, reason: str | None) -> Line:
-    return [Span(f"  {plan.run.id} {plan.run.name}  "), Span(reason or "", "muted")]
+def _entries(reasons: Iterable[tuple[RetryPlan, str | None]]) -> list[Line]:
+    said = [(f"  {plan.run.id} {plan.run.name}", reason or "") for plan, reason in reasons]
+    size = min(_MAX_NAME, max((width_of([Span(run)]) for run, _ in said), default=0))
+    return [[Span(f"{cell(run, size).text}  "), Span(reason, "muted")] for run, reason in said]

@@ -1,65 +1,120 @@
 """The keys that work where the user is, and what the screen's words and icons mean."""
 
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from textual.binding import Binding
+from textual.containers import Vertical
 from textual.widget import Widget
 
 from runglass.model.status import Status
-from runglass.tui.dialogs.base import GROUND, Dialog
+from runglass.tui.dialogs.base import Dialog
+from runglass.tui.dialogs.question import Prose
 from runglass.tui.drawing.icons import RETRY, status_icon
-from runglass.tui.drawing.spans import Line, Span, joined
+from runglass.tui.drawing.spans import Line, Span, flowed, width_of, wrapped
 from runglass.tui.keys import Key
 from runglass.tui.sources.base import Held
-from runglass.tui.widgets.rows import Lines, Rows
 
-_TERM_WIDTH = 24
-_MOVES = {binding.action for binding in Rows.BINDINGS if isinstance(binding, Binding)} - {
-    "open",
-    "copy",
-}
+_MOVES = ("step(", "page(", "pan(", "first", "last", "app.focus_", "next_tab", "app.tab(", "show(")
+_ANYWHERE = (
+    "escape",
+    "leave",
+    "app.search",
+    "theme",
+    "times",
+    "palette",
+    "help",
+    "quit",
+    "suspend",
+    "view_copy",
+    "save_copy",
+)
+_MOUSE = [
+    ("Click", "Select; again to open. Tabs, links and keys work too"),
+    ("Drag", "Select text to copy, or move the scrollbar"),
+]
+_COLUMN, _GAP, _MARGINS, _FRAME_ROWS = 75, 3, 5, 4
 
-
-class _Text(Lines):
-    def indent(self, line: Line) -> int:
-        return _TERM_WIDTH if len(line) == 2 else 0
+Entry = tuple[str, str]
 
 
 class HelpDialog(Dialog):
-    DEFAULT_CSS = "HelpDialog > Vertical { width: 92; height: 100%; max-height: 50; }"
-    BINDINGS = [Binding("question_mark", "dismiss", show=False)]
+    BINDINGS = [
+        Binding("question_mark", "dismiss", show=False),
+        Binding("pagedown", "more", "more", priority=True),
+    ]
 
-    def __init__(self, keys: Sequence[Key], terms: Sequence[tuple[str, str]]) -> None:
+    def __init__(self, keys: Sequence[Key], terms: Sequence[Entry]) -> None:
         super().__init__("Help")
         self._keys, self._terms = keys, terms
-        self.lines = _Text(ground=GROUND)
-        self.lines.wrap = True
+        self._overflows = False
+        self.lines = Prose()
+        self.lines.wrap = False
 
     def body(self) -> Iterable[Widget]:
         return (self.lines,)
 
     async def enter(self) -> None:
-        def described(moves: bool) -> list[tuple[str, str]]:
-            return [
-                ("  ".join(key.spellings) or "in the menu", key.sentence)
-                for key in self._keys
-                if key.sentence and (key.action in _MOVES) == moves
-            ]
+        await self.on_resize()
 
-        mouse = [
-            ("Click", "Select; again to open. Tabs, links and the footer's keys work too"),
-            ("Drag", "Select text for y to copy, or move the scrollbar"),
-        ]
-        lines: list[Line] = []
-        for title, entries in (
-            ("Keys", described(moves=False)),
-            ("Moving", described(moves=True) + mouse),
-            ("On this screen", self._terms),
-        ):
-            if entries:
-                lines.append([Span(title, "muted bold")])
-                lines += [[Span(f"{a:<{_TERM_WIDTH}}", "accent"), Span(b)] for a, b in entries]
-                lines.append([])
-        legend = [[status_icon(status), Span(f"\u00a0{status}")] for status in Status]
-        lines.append(joined([*legend, [Span(f"{RETRY}\u00a0a\u00a0retry")]], "  "))
-        await self.lines.show(Held(lines))
+    async def on_resize(self) -> None:
+        """In two columns where there is room for them."""
+        room = self.app.size.width - _MARGINS
+        two = room >= 2 * (_COLUMN - 20) + _GAP
+        width = max(1, min(_COLUMN, (room - _GAP) // 2 if two else room))
+        here, elsewhere = self._sections(width)
+        lines = [*here, *elsewhere]
+        if two:
+            lines = [
+                [*left, Span(" " * (width + _GAP - width_of(left))), *right]
+                for left, right in zip_longest(here, elsewhere, fillvalue=list[Span]())
+            ]
+        rows = max(1, self.app.size.height - _FRAME_ROWS)
+        self._overflows = len(lines) > rows
+        self.query_one(Vertical).styles.width = width + (width + _GAP) * two + _MARGINS
+        self.lines.styles.height = min(rows, len(lines))
+        await self.lines.show(Held(lines), None)
+        self.redraw()
+
+    @property
+    def spare_rows(self) -> int:
+        return 1
+
+    def _sections(self, width: int) -> tuple[list[Line], list[Line]]:
+        groups: dict[str, list[Entry]] = {"here": [], "moving": [], "anywhere": []}
+        for key in self._keys:
+            group = "anywhere" if key.action.startswith(_ANYWHERE) else "here"
+            if key.sentence:
+                entry = " ".join(key.spellings) or "(menu)", key.sentence
+                groups["moving" if key.action.startswith(_MOVES) else group].append(entry)
+        signs = [[status_icon(status), Span(f" {status}")] for status in Status]
+        legend = flowed([*signs, [Span(f"{RETRY} a retry")]], width, "  ")
+        return (
+            _section("Keys here", groups["here"], width) + _section("Terms", self._terms, width),
+            [
+                *_section("Everywhere", groups["anywhere"], width),
+                *_section("Moving", _with_tabs_as_one(groups["moving"]) + _MOUSE, width),
+                *([], [Span("Signs", "bold")], *legend),
+            ],
+        )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return self._overflows if action == "more" else True
+
+    async def action_more(self) -> None:
+        await self.lines.action_page(1)
+
+
+def _with_tabs_as_one(entries: list[Entry]) -> list[Entry]:
+    digits = [keys for keys, _ in entries if keys.isdigit()]
+    tabs = [(f"{digits[0]} to {digits[-1]}", "Go to that tab")] if digits else []
+    return [entry for entry in entries if entry[0] not in digits] + tabs
+
+
+def _section(title: str, entries: Sequence[Entry], width: int) -> list[Line]:
+    if not entries:
+        return []
+    size = 2 + min(width // 2, max(len(term) for term, _ in entries))
+    lines = ([Span(f"{term}  ".ljust(size), "accent"), Span(said)] for term, said in entries)
+    rows = [row for line in lines for row in wrapped(line, width, size)]
+    return [[], [Span(title, "bold")], *rows]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Command = tuple[str, DOMNode]
 
 _MOVES = ("step(", "page(", "pan(", "first", "last", "app.focus_", "next_tab", "escape")
+_TABS = ("app.tab(", "show(")
 
 
 def commands(page: Page) -> list[Choice[Command]]:
@@ -30,16 +31,21 @@ def commands(page: Page) -> list[Choice[Command]]:
         if key.sentence and key.action != "palette"
     ]
     choices: dict[str, Choice[Command]] = {}
-    for choice in sorted(keyed + others, key=lambda choice: choice.value[0].startswith(_MOVES)):
+    for choice in sorted(keyed + others, key=_lateness):
         choices.setdefault(choice.label, choice)
     return list(choices.values())
+
+
+def _lateness(choice: Choice[Command]) -> tuple[bool, bool]:
+    action = choice.value[0]
+    return action.startswith(_MOVES), action.startswith(_TABS)
 
 
 async def palette(page: Page) -> None:
     async def run(command: Command) -> None:
         await page.app.run_action(*command)
 
-    await Picker("Commands", commands(page), run).open(page.app)
+    await Picker("Menu", commands(page), run).open(page.app)
 
 
 async def choose_theme(app: "Explorer") -> None:

@@ -8,15 +8,15 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from runglass.tui.dialogs.base import GROUND, Dialog
-from runglass.tui.drawing.spans import Line, Span, spread
+from runglass.tui.drawing.spans import Line, Span, fit, spread, width_of
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.field import Field
 from runglass.tui.widgets.rows import Rows
 
 T = TypeVar("T")
 
-_MAX_ROWS = 14
-_FRAME_ROWS = 6
+_MAX_ROWS = 16
+_FRAME_ROWS = 5
 
 
 @dataclass(slots=True)
@@ -31,8 +31,9 @@ class _Choices(Rows[Choice[T]], can_focus=False):
     OPENS_ON_CLICK = True
 
     def draw(self, item: Choice[T], index: int, width: int) -> list[Line]:
-        detail = Span("✓ chosen", "muted") if item.current else Span(item.detail, "accent")
-        return [spread([Span(item.label)], [detail], width)]
+        room = width - width_of([Span(item.label)]) - 2
+        detail = Span("✓ chosen", "accent") if item.current else Span(item.detail, "muted")
+        return [spread([Span(item.label)], fit([detail], max(width // 3, room)), width)]
 
     def shows_cursor(self) -> bool:
         return True

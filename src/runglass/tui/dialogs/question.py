@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from runglass.model.errors import RunglassError
 from runglass.tui.dialogs.base import GROUND, Dialog
-from runglass.tui.drawing.spans import Line, Span, flowed, hint, text_of, wrapped
+from runglass.tui.drawing.spans import Line, Span, flowed, hint, text_of, width_of, wrapped
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.rows import Lines
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 _WIDTH = 92
 _MARGINS = 5
-_FRAME_ROWS = 4
+_FRAME_ROWS = 3
+_ROOMY_ROWS = 20
 _SIGNS = ("! ", "✗ ", "✓ ", "· ")
 
 
@@ -46,6 +47,8 @@ def option(key: str, label: str, value: str) -> Line:
 
 
 def _hanging(line: Line) -> int:
+    if len(line) == 2 and line[0].text.endswith("  "):
+        return width_of(line[:1])  # Two columns.
     text = text_of(line[:3])
     return 2 if text.startswith(_SIGNS) else len(text) - len(text.lstrip())
 
@@ -68,6 +71,9 @@ class Prose(Lines):
 
     async def action_step(self, direction: int) -> None:
         await self.action_wheel(direction)
+
+    async def action_page(self, direction: int) -> None:
+        await self.action_wheel(direction * max(1, self.view.height - 1))
 
 
 class Question(Dialog):
@@ -116,14 +122,29 @@ class Question(Dialog):
         self.present()
         self._chosen = next(n for n, button in enumerate(self._answers) if not button.risky)
         self.on_resize()
-        await self.prose.show(Held([[], *self.app.respelled(self.lines, self)]), None)
+        await self.prose.show(Held([*self._gap, *self.app.respelled(self.lines, self)]), None)
         self.redraw()
 
     def on_resize(self) -> None:
         width = max(1, min(_WIDTH, self.app.size.width) - _MARGINS)
-        needed = 1 + sum(len(wrapped(line, width, _hanging(line))) for line in self.lines)
-        room = self.app.size.height - _FRAME_ROWS - len(self._draw_answers(width + 1))
+        needed = self.spare_rows + sum(
+            len(wrapped(line, width, _hanging(line))) for line in self.lines
+        )
+        room = (
+            self.app.size.height
+            - _FRAME_ROWS
+            - self.spare_rows
+            - len(self._draw_answers(width + 1))
+        )
         self.prose.styles.height = max(1, min(needed, room - self.fit_extras(room - needed)))
+
+    @property
+    def spare_rows(self) -> int:
+        return self.app.size.height >= _ROOMY_ROWS
+
+    @property
+    def _gap(self) -> list[Line]:
+        return [[]] * self.spare_rows
 
     @property
     def _answers(self) -> list[Button]:
@@ -139,7 +160,7 @@ class Question(Dialog):
                 buttons.append([Span(f"  {button.label}  ", f"{colour} on-raised", action)])
         said = [*self.pinned, *([refusal(self._problem)] if self._problem else [])]
         rows = [row for line in said for row in wrapped(line, width, _hanging(line))]
-        return [[], *rows, *([[]] if rows else []), *flowed(buttons, width, "  ")]
+        return [*self._gap, *rows, *self._gap * bool(rows), *flowed(buttons, width, "  ")]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return bool(self.buttons) if action == "next_button" else True

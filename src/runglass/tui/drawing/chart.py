@@ -6,7 +6,8 @@ from datetime import date, timedelta
 
 from runglass.model import times
 from runglass.model.stats import Figures, Stats
-from runglass.model.status import Status
+from runglass.model.status import RETRYABLE, Status, worst
+from runglass.tui.drawing.icons import status_icon
 from runglass.tui.drawing.spans import Line, Span, cell
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -48,7 +49,7 @@ def columns(stats: Stats, width: int) -> list[Column]:
 
 
 def chart(shown: list[Column], chosen: int, width: int, height: int) -> list[Line]:
-    """`height` rows of columns, and one for the dates. A click on a column runs `column(N)`."""
+    """`height` rows of columns, one of signs and one of dates. A click runs `column(N)`."""
     most = max(column.figures.runs for column in shown)
     step = max(1, min(_WIDEST_COLUMN, (width - _AXIS) // len(shown)))
     rows: list[Line] = [
@@ -59,7 +60,17 @@ def chart(shown: list[Column], chosen: int, width: int, height: int) -> list[Lin
         cells = _stack(column.figures.outcomes, most, height)
         for row, (glyph, look) in zip(rows, reversed(cells), strict=True):
             row += [Span(glyph * max(1, step - 1), look, action, tip), Span(" " * (step > 1))]
-    return [*rows, _axis(shown, chosen, step)]
+    return [*rows, _signs(shown, step), _axis(shown, chosen, step)]
+
+
+def _signs(shown: list[Column], step: int) -> Line:
+    """The worst outcome of each column that had a bad one, so that colour is not the only sign."""
+    line = [Span(" " * _AXIS)]
+    for column in shown:
+        bad = [status for status in RETRYABLE if column.figures.outcomes[status]]
+        icon = status_icon(worst(bad)) if bad else Span(" ")
+        line.append(Span(icon.text.center(max(1, step - 1)).ljust(step), icon.look))
+    return line
 
 
 def _axis(shown: list[Column], chosen: int, step: int) -> Line:

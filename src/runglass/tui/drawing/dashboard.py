@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runglass.formats import words
-from runglass.insight.problems import sparkline
 from runglass.insight.stats import percentage
 from runglass.model import times
 from runglass.model.filters import quote
@@ -13,12 +12,14 @@ from runglass.model.stats import Figures, News, Stats
 from runglass.model.status import Status
 from runglass.tui.drawing.chart import Column
 from runglass.tui.drawing.icons import status_icon
+from runglass.tui.drawing.problems import trend
 from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, spread, width_of
 
 _FAILED = "status:failed,stopped"
 _NEW_PROBLEMS = 3
-_STATES = {"ongoing": "error", "recovered": "warning", "resolved": "muted"}
-_TITLES = ("runs", "success", "failed", "median", "p95", "score")
+_MIN_SHARES, _MAX_SHARES = 12, 60
+_STATES = {"ongoing": "error", "recovered": "warning", "resolved": "success"}
+_TITLES = ("Runs", "Success", "Failed", "Median", "p95", "Score")
 _SIZES = (10, 9, 8, 9, 9, 7)
 
 
@@ -52,14 +53,15 @@ def day_entry(column: Column) -> Entry:
 def news_entries(news: News, width: int) -> Iterator[Entry]:
     section = [Span("New since you last looked", "bold"), Span(f"  {_when(news.since)}", "muted")]
     since = f"since:{times.iso(news.since)}"
-    yield Entry([Span("  " + words.count(news.runs.runs, "run"))], since, section, False)
+    said = words.count(news.runs.runs, "run") if news.runs.runs else "No runs"
+    yield Entry([Span(f"  {said}")], since, section, False)
     if news.runs.failed:
         failures = Span(f" {words.count(news.runs.failed, 'failure')}")
         yield Entry([status_icon(Status.FAILED), failures], f"{_FAILED} {since}", section, False)
     if ended := news.ended_badly:
-        said = Span(f" {words.count(len(ended), 'run')} that had not ended then went wrong")
+        late = Span(f" {words.count(len(ended), 'run')} that had not ended then went wrong")
         ids = ",".join(map(str, ended))
-        yield Entry([status_icon(Status.FAILED), said], f"id:{ids}", section, False)
+        yield Entry([status_icon(Status.FAILED), late], f"id:{ids}", section, False)
     for problem in news.problems[:_NEW_PROBLEMS]:
         line = _problem(problem, [Span("new ", "warning bold")], width)
         yield Entry(line, f"{problem.filter} {since}", section, False)
@@ -72,11 +74,12 @@ def problem_entries(stats: Stats, width: int) -> Iterator[Entry]:
 
 def _problem(problem: Problem, mark: Line, width: int) -> Line:
     look = _STATES[problem.state]
-    left = [status_icon(problem.status), Span(f" {problem.runs:>5,} × ", "muted"), *mark]
+    icon = status_icon(problem.status) if problem.unresolved else Span("✓", look)
+    left = [icon, Span(f" {problem.runs:>5,} × ", "muted"), *mark]
     left.append(Span(problem.cause, tip=problem.cause))
     left.append(Span(f"  {', '.join(problem.pipelines[:3])}", "muted"))
-    trend = [Span(f"{sparkline(problem.trend)} " * (width >= 70), look)]
-    return spread(left, [*trend, Span(f"{problem.state:>9}", look)], width)
+    bars = [*trend(problem, look), Span(" ")] if width >= 90 else []
+    return spread(left, [*bars, Span(f"{problem.state:>9}", look)], width)
 
 
 def pipeline_entries(stats: Stats, width: int) -> Iterator[Entry]:
@@ -97,8 +100,20 @@ def pipeline_entries(stats: Stats, width: int) -> Iterator[Entry]:
         )
         name = cell(figures.name or "all", room, "" if figures.name else "bold")
         line = [name, *(cell(values[n][0], _SIZES[n], values[n][1], right=True) for n in shown)]
+        if (rest := min(_MAX_SHARES, width - width_of(line) - 3)) >= _MIN_SHARES:
+            line += [Span("   "), *_shares(figures, rest)]
         terms = f"pipeline:{quote(figures.name)}" if figures.name else ""
         yield Entry(fit(line, width), terms, section)
+
+
+def _shares(figures: Figures, width: int) -> Line:
+    """A bar of how its runs ended, with a stroke for each outcome. A failure always shows."""
+    line: Line = []
+    warned, good = figures.outcomes[Status.WARNINGS], figures.outcomes[Status.SUCCESS]
+    total = max(1, figures.failed + warned + good)
+    for count, stroke, look in ((figures.failed, "━", "error"), (warned, "╍", "warning")):
+        line.append(Span(stroke * min(width - width_of(line), -(-width * count // total)), look))
+    return [*line, Span("─" * (width - width_of(line)) * bool(good), "success")]
 
 
 def _when(moment: int) -> str:

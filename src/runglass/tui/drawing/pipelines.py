@@ -12,7 +12,7 @@ from runglass.tui.drawing.spans import Line, Span, cell, fit, width_of
 if TYPE_CHECKING:
     from runglass.actions.pipeline_views import PipelineView
 
-_MIN_DESCRIPTION = 40
+_MIN_DESCRIPTION = 32
 _KIND, _PRIORITY, _NEXT, _RECENT, _SCORE = 11, 10, 13, 11, 5
 
 
@@ -20,21 +20,23 @@ _KIND, _PRIORITY, _NEXT, _RECENT, _SCORE = 11, 10, 13, 11, 5
 class Layout:
     name: int
     has_kind: bool
+    has_score: bool
     is_one_row: bool
 
     @classmethod
     def of(cls, views: Sequence["PipelineView"], width: int) -> "Layout":
-        has_kind = width >= 68
-        room = width - 3 - (_KIND + _PRIORITY) * has_kind - _NEXT - _RECENT - _SCORE
+        has_kind, has_score = width >= 68, width >= 48
+        room = width - 3 - (_KIND + _PRIORITY) * has_kind - _NEXT - _RECENT - _SCORE * has_score
         longest = max((width_of(_name(view)) for view in views), default=0)
         name = max(8, min(longest + 1, room, 44))
-        return cls(name, has_kind, room - name >= _MIN_DESCRIPTION)
+        return cls(name, has_kind, has_score, room - name >= _MIN_DESCRIPTION)
 
 
 def titles(layout: Layout) -> Line:
     kind = f"{'Kind':<{_KIND}}{'Priority':<{_PRIORITY}}" * layout.has_kind
-    said = f"  {'Pipeline':<{layout.name}} {kind}{'Next run':<{_NEXT}}{'Recent':<{_RECENT}}Score"
-    return [Span(said + "  Description" * layout.is_one_row, "muted")]
+    said = f"  {'Pipeline':<{layout.name}} {kind}{'Next run':<{_NEXT}}{'Recent':<{_RECENT}}"
+    said += "Score" * layout.has_score
+    return [Span(said + "  Description" * layout.is_one_row, "muted bold")]
 
 
 def rows(view: "PipelineView", layout: Layout, width: int) -> list[Line]:
@@ -45,7 +47,8 @@ def rows(view: "PipelineView", layout: Layout, width: int) -> list[Line]:
         row.append(cell(pipeline.kind if pipeline else "", _KIND, "muted"))
         row.append(cell(pipeline.priority if pipeline else "", _PRIORITY, "muted"))
     row += [_next_run(view), *_recent(view)]
-    row.append(cell("" if view.score is None else str(view.score), _SCORE, right=True))
+    if layout.has_score:
+        row.append(cell("" if view.score is None else str(view.score), _SCORE, right=True))
     if view.problem:
         said = Span(problem(view), "error", tip=view.problem)
     else:

@@ -1,34 +1,46 @@
 """A problem, in a list and in detail."""
 
+from itertools import groupby
+
 from runglass.formats import words
 from runglass.insight.problems import sparkline
 from runglass.model import times
 from runglass.model.problems import Problem
 from runglass.tui.drawing.icons import status_icon, status_look
-from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, spread, wrapped
+from runglass.tui.drawing.spans import Line, Span, fit, joined, spread, wrapped
 
+_STATE = len("recovered  ")
+_LOWER = str.maketrans("▃▄▅▆▇█", "▂▃▄▅▅▆")
 _LOOKS = {"recovered": "warning", "resolved": "success"}
 
 
 def problem_rows(problem: Problem, width: int) -> list[Line]:
     look = _LOOKS.get(problem.state) or status_look(problem.status)
     icon = status_icon(problem.status) if problem.unresolved else Span("✓", look)
-    count = cell(f"{problem.runs:,} × ", 9, "bold", right=True)
     name = problem.cause if problem.id else problem.remote or ""
-    trend = Span(sparkline(problem.trend), look, tip=f"Since {words.moment(problem.trend_since)}")
-    first = [icon, count, Span(name, "" if problem.unresolved else "muted", tip=name)]
+    state = Span(f" {problem.state:<{_STATE}}" if width >= 50 else " ", look)
+    first = [icon, state, Span(name, "" if problem.unresolved else "muted", tip=name)]
     about = [", ".join(problem.pipelines[:20])]
     if not problem.id:
         about.insert(0, words.count(problem.causes, "cause"))
     elif problem.remote and width >= 100:
         about.append(problem.remote)
-    second = [Span(" " * 10), *joined([Span(fact, "muted")] for fact in about)]
-    seen = dict.fromkeys(map(_when, (problem.first_seen, problem.last_seen)))
+    count = Span(f"  {words.count(problem.runs, 'run') + ' ':<{_STATE}}", "bold")
+    second = [count, *joined([Span(fact, "muted")] for fact in about)]
+    seen = _period(problem.first_seen, problem.last_seen)
     return [
-        spread(first, [trend] if width >= 60 else [], width),
-        spread(
-            second, [Span(" – ".join(seen), "muted"), Span(f"{problem.state:>11}", look)], width
-        ),
+        spread(first, trend(problem, look) if width >= 60 else [], width),
+        spread(second, [Span(seen, "muted")] if width >= 50 else [], width),
+    ]
+
+
+def trend(problem: Problem, look: str) -> Line:
+    """No bar is full height, so those of neighbouring rows never run together."""
+    tip = f"Since {words.moment(problem.trend_since)}"
+    bars = sparkline(problem.trend).translate(_LOWER)
+    return [
+        Span("".join(run), "faint" if is_quiet else look, tip=tip)
+        for is_quiet, run in groupby(bars, "·".__eq__)
     ]
 
 
@@ -50,6 +62,13 @@ def problem_details(problem: Problem, advice: str, width: int, height: int) -> l
         rest = [span for row in parts[most - 1 :] for span in row]
         rows += [*parts[: most - 1], fit(rest, width)] if len(parts) > most else parts
     return [*rows, *([] for _ in range(height - len(rows)))]
+
+
+def _period(first: int, last: int) -> str:
+    start, end = _when(first), _when(last)
+    if times.local_day(first) == times.local_day(last):
+        return start if start == end else f"{start} – {words.clock(last)[:5]}"
+    return f"{start} – {'today ' * (times.local_day(last) == times.local_day(times.now()))}{end}"
 
 
 def _when(moment: int) -> str:

@@ -14,6 +14,7 @@ from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, link, spre
 _BEFORE_ID = len("14:32:07 ↻✗ warnings ")
 _IMPORTS = {"har": "a HAR file", "otlp": "OpenTelemetry", "log": "a log file"}
 _DURATION = len("59m 59s")
+_FIGURES_FROM = 170
 _MIN_NAME, _MAX_NAME, _MAX_ENVIRONMENT, _MIN_REMARK = 14, 40, 14, 34
 
 
@@ -97,7 +98,15 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
         *extras,
         Span(took, "muted"),
     ]
-    reason = [Span(run.error, look, tip=run.error)] if run.error else []
+    if width >= _FIGURES_FROM:
+        operations = run.ok_operations + run.failed_operations
+        row.append(cell(f"{operations:,} ops" * bool(operations), 11, "muted", right=True))
+        row.append(cell(words.size(run.data_bytes) * bool(run.data_bytes), 10, "muted", right=True))
+    # Only what still needs someone keeps its colour.
+    is_dealt_with = run.resolved_at or run.retried_in
+    reason = (
+        [Span(run.error, "muted" if is_dealt_with else look, tip=run.error)] if run.error else []
+    )
     news = joined(retry_news(run))
     room = width - width_of(row) - 2
     if room >= _MIN_REMARK or not (reason or width_of(news) > max(0, room)):
@@ -107,7 +116,7 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
 
 
 def _remark(reason: Line, news: Line, width: int) -> Line:
-    kept = fit(reason, max(width // 2, width - width_of(news) - 3 * bool(news)))
+    kept = fit(reason, max(width // 3, width - width_of(news) - 3 * bool(news)))
     return fit(joined([kept, news]), width)
 
 
@@ -131,6 +140,8 @@ def retry_news(run: Run) -> list[Line]:
         if other is not None:
             target = link(str(other), f"app.open_run({other:d})")
             news.append([Span(f"{label} ", "muted"), target, *after])
+    if run.resolved_at and not run.retried_in:
+        news.append([Span("resolved", "muted")])
     return news
 
 

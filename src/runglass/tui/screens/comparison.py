@@ -12,8 +12,8 @@ from runglass.model.comparison import LIKELY_WEIGHT, Change, Comparison
 from runglass.model.runs import Run
 from runglass.store import history
 from runglass.tui.dialogs.picker import Choice, Picker
-from runglass.tui.drawing.icons import status_icon
-from runglass.tui.drawing.spans import Line, Span, cell, hint, spread, text_of, width_of, wrapped
+from runglass.tui.drawing.icons import status_icon, status_look
+from runglass.tui.drawing.spans import Line, Span, cell, hint, text_of, width_of, wrapped
 from runglass.tui.jobs import Job
 from runglass.tui.screens.page import Page
 from runglass.tui.sources.base import Held
@@ -62,15 +62,17 @@ class ComparisonScreen(Page):
 
     def header(self, width: int) -> list[Line]:
         def named(lead: str, run: Run) -> Line:
-            facts = f" · {run.environment} · {words.moment(run.queued_at)}"
+            facts = f" {words.moment(run.queued_at)} · {run.environment}"
             facts += f" · revision {run.revision}" if run.revision else ""
-            name = Span(f" {run.id} {run.title}", "bold", f"app.open_run({run.id:d})")
+            name = Span(
+                f" {run.id} {run.status:<8}", status_look(run.status), f"app.open_run({run.id:d})"
+            )
             return [Span(lead, "muted"), status_icon(run.status), name, Span(facts, "muted")]
 
-        other = self.found.other
-        first = named("From ", other) if other else [Span("Compare", "bold")]
-        home = self.home_label(width - width_of(first) - 3)
-        return [spread(first, home, width), named("  to ", self.found.run)]
+        run, other = self.found.run, self.found.other
+        title = [Span("Comparison", "bold"), Span(f" of run {run.id} {run.title}")]
+        rows = [named("  from ", other), named("  to   ", run)] if other else []
+        return [self.title_row(title, width), *rows]
 
     async def enter(self) -> None:
         self.set_focus(self.rows)

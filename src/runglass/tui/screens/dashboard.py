@@ -31,7 +31,7 @@ _LEAST_REST_SECONDS = 1.0
 
 class _Entries(Rows[Entry]):
     BINDINGS = [
-        Binding("enter", "open", "history", tooltip="Open the history with this filter"),
+        Binding("enter", "open", "runs", tooltip="Open the history with this filter"),
         Binding("left,h,}", "screen.shift(-1)", "day", tooltip="The day before, in the chart"),
         Binding("right,l,{", "screen.shift(1)", tooltip="The day after", show=False),
     ]
@@ -147,7 +147,9 @@ class DashboardScreen(FilteredPage, TabPage):
             entries += dashboard.pipeline_entries(found, width) if found.pipelines else ()
         self.rows.empty = [
             [Span("No runs in this period", "bold")],
-            hint("p", "choose another", "screen.period"),
+            [Span("Outcomes by day, top problems and each pipeline's figures go here.", "muted")],
+            [],
+            hint("p", "choose another period", "screen.period"),
             hint("Esc", "clear filters", "screen.clear_filters") * bool(self._terms),
         ]
         if self.rows.cursor and (chosen := self.rows.current):
@@ -169,10 +171,15 @@ class DashboardScreen(FilteredPage, TabPage):
             [dashboard.outcome_counts(found.total), [Span(f"{rate} success")] * bool(rate)]
         )
         lines = [spread([Span(f"{span} ▾  ", "bold", "screen.period"), *total], [], width)]
-        if (height := min(10, self.app.size.height // 5)) >= 3:
+        if (height := min(10, (self.app.size.height - 4) // 5)) >= 3:
             chosen = len(self._columns) - 1 - self._days_back
             lines += chart.chart(self._columns, chosen, width, height)
         return lines
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return (
+            bool(self._columns) if action == "shift" else super().check_action(action, parameters)
+        )
 
     async def action_shift(self, direction: int) -> None:
         self._days_back = max(0, self._days_back - direction)

@@ -10,6 +10,7 @@ from textual.widget import Widget
 from runglass.actions.pipelines import RunDefinition, definition_of
 from runglass.formats import words
 from runglass.model.runs import Run
+from runglass.tui.drawing.frames import tab, tab_row
 from runglass.tui.drawing.spans import Line, Span, joined, spread, text_of
 from runglass.tui.screens.reading import ReadingPage
 from runglass.tui.sources.base import Held
@@ -38,8 +39,8 @@ class _Source(Lines):
 
 class DefinitionScreen(ReadingPage):
     BINDINGS = [
-        Binding("1", "show(False)", "definition", tooltip="Show the definition as it was"),
-        Binding("2", "show(True)", "changes", tooltip="Show how today's differs"),
+        Binding("1", "show(False)", tooltip="Show the definition as it was", show=False),
+        Binding("2", "show(True)", tooltip="Show how today's differs", show=False),
         Binding("[,]", "switch", tooltip="The other tab", show=False),
         Binding("y", "copy", "copy", tooltip="Copy all of it, with secrets masked"),
     ]
@@ -59,18 +60,19 @@ class DefinitionScreen(ReadingPage):
 
     def header(self, width: int) -> list[Line]:
         revision, changes = self._found.revision, self._found.changes
-        tabs = []
-        for number, name in ((1, f"Revision {revision.number}"), (2, "Changes since")):
-            look = "accent bold underline" if self._on_changes == (number == 2) else ""
-            action = f"screen.show({number == 2})"
-            tabs.append([Span(f"{number} ", "muted", action), Span(name, look, action)])
+        tabs = [
+            tab(
+                1, f"Revision {revision.number}", "screen.show(False)", chosen=not self._on_changes
+            ),
+            tab(2, "Changes since", "screen.show(True)", chosen=self._on_changes),
+        ]
         if changes:
             today = Span("! today's differs", "warning", "screen.show(True)")
         else:
             today = Span("no file today" if changes is None else "the same as today's", "muted")
-        since = [Span(f"from {words.moment(revision.created_at)}", "muted")] * (width >= 70)
-        title = spread(self.title_line("Definition"), since, width)
-        return [title, spread(joined(tabs, "   "), [today], width)]
+        since = [Span(f"from {words.moment(revision.created_at)}", "muted")] * (width >= 90)
+        title = self.title_row(self.title_line("Definition"), width)
+        return [title, spread(tab_row(tabs), joined([since, [today]]), width)]
 
     async def action_switch(self) -> None:
         await self.action_show(not self._on_changes)

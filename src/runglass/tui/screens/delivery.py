@@ -84,17 +84,9 @@ class DeliveryScreen(NotificationPage):
 
     def header(self, width: int) -> list[Line]:
         item = self._item
-        name = [Span(f"notification {item.id}", "bold")]
-        return [
-            joined(
-                [
-                    [drawing.status(item)],
-                    name,
-                    [Span(item.event)],
-                    [Span(item.pipeline or "")] * bool(item.pipeline),
-                ]
-            )
-        ]
+        about = [[Span(fact, "muted")] for fact in (item.pipeline, item.event) if fact]
+        name = [Span(f"Notification {item.id}", "bold")]
+        return [self.title_row(joined([name, *about, [drawing.status(item)]]), width)]
 
     def body(self) -> Iterable[Widget]:
         return (self._prose,)

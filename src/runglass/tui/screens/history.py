@@ -11,8 +11,10 @@ from runglass.model.filters import Filter
 from runglass.model.runs import Run
 from runglass.model.status import Status
 from runglass.store import history, runs
+from runglass.tui.drawing.frames import rule
+from runglass.tui.drawing.icons import status_look
 from runglass.tui.drawing.runs import facts, origin, retry_news
-from runglass.tui.drawing.spans import Line, Span, fit, flowed, hint, joined, width_of
+from runglass.tui.drawing.spans import Line, Span, flowed, hint, joined
 from runglass.tui.jobs import import_ahead, imported
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.page import TabPage
@@ -146,11 +148,14 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
         news = [*filter(None, [origin(run), *retry_news(run)])] if run else []
         if self._waiting:
             news.insert(0, [Span(f"waiting {self._waiting}", "warning")])
-        rule = [Span("── ", "faint"), *fit(joined(news), width - 4), Span(" ")] if news else []
         # A fixed height, so that the list above never moves.
         height = 1 if width >= 150 else 2 if width >= 76 else 3
-        rows = [*flowed(parts, width), [], [], []][:height]
-        return [[*rule, Span("─" * (width - width_of(rule)), "faint")], *rows]
+        rows = flowed(parts, width)
+        if 110 <= width < 150 and self.app.size.height >= 30:
+            # Here a reason shares its run's row, and is often cut short.
+            reason = [Span(run.error, status_look(run.status))] if run and run.error else []
+            rows, height = [reason, *rows] if reason else rows, height + 1
+        return [rule(width, joined(news)), *[*rows, [], [], []][:height]]
 
     def offers(self, name: str, run: Run) -> bool:
         is_for_selection = self.runs.marked_count and name in ("retry", "rerun", "paused")

@@ -14,7 +14,7 @@ from runglass.model.runs import Run
 from runglass.model.status import Status
 from runglass.model.transactions import BodyState
 from runglass.tui.drawing.icons import status_look
-from runglass.tui.drawing.spans import Line, Span, cell, spread
+from runglass.tui.drawing.spans import Line, Span, cell
 from runglass.tui.jobs import Job
 from runglass.tui.screens.reading import ReadingPage
 from runglass.tui.sources.content import FIRST_BYTES, Content, Mode
@@ -39,7 +39,7 @@ class _Events(Rows[Event]):
         is_turn = item.event.startswith(("step_", "run_"))
         row = [
             Span(f"{words.clock(moment, millis=True)} " * (width >= 60), "muted"),
-            cell(item.step or "", min(14, width // 8), "muted"),
+            cell(item.step or "", min(14, width // 9), "muted"),
             Span(f" {item.event.replace('_', ' '):<14} ", "bold" if is_turn else "muted"),
         ]
         return [[*row, _said(item)]]
@@ -90,7 +90,9 @@ class JournalScreen(ReadingPage):
 
     def header(self, width: int) -> list[Line]:
         note = "reading…" if self._reading.busy else "so far" if self.run.active else ""
-        return [spread(self.title_line("Journal"), [Span(note, "running")], width)]
+        return [
+            self.title_row(self.title_line("Journal"), width, [Span(note, "running")] * bool(note))
+        ]
 
     async def enter(self) -> None:
         self.set_focus(self.rows)

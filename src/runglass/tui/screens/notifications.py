@@ -10,6 +10,7 @@ from runglass.model.filters import Filter
 from runglass.model.notifications import FILTER_CHOICES, Notification, NotificationFilter
 from runglass.store import deliveries, notifications
 from runglass.tui.drawing import notifications as drawing
+from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of
 from runglass.tui.jobs import Job, imported
@@ -55,10 +56,10 @@ class NotificationList(MarkedRows[Notification]):
         columns = [
             Span(words.clock(item.time) * (width >= 70), "muted"),
             cell(status.text, 9, status.look),
-            cell(item.pipeline or "", min(pipeline, width // 6)),
+            cell(item.pipeline or "", min(pipeline, width // 5)),
             cell(item.event, min(event, 19 if wide or not item.pipeline else 11)),
             cell(f"→ {item.receiver}", 2 + min(receiver, width // 4 if wide else width), "muted"),
-            cell(item.channel, 9 * wide, "muted"),
+            cell(item.channel, 9 * (width >= 140), "muted"),
             *(drawing.reason(item) if wide else ()),
         ]
         left = joined(([column] for column in columns if column.text), " " * (1 + wide))
@@ -72,7 +73,7 @@ class NotificationList(MarkedRows[Notification]):
     def heading(self, item: Notification, previous: Notification | None, width: int) -> Line | None:
         if not (day := new_day(item.time, previous.time if previous else None)):
             return None
-        titles = cell("system  manual", _COUNTS_WIDTH, "muted", right=True)
+        titles = cell("System  Manual", _COUNTS_WIDTH, "muted", right=True)
         return spread(day_heading(day, None, width), [titles] * (width >= 60), width)
 
     def text(self, item: Notification) -> str:
@@ -192,7 +193,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
             advice = f"Add [notifications.groups] and a rule to {self.app.store.home.settings}."
         can_test = groups and not self.app.store.readonly
         test = hint("m", "send a test message", "screen.test") if can_test else []
-        return [[Span("No notifications yet", "bold")], [Span(advice, "muted")], test]
+        return [[Span("No notifications yet", "bold")], [Span(advice, "muted")], [], test]
 
     async def _open(self, item: Notification) -> None:
         await self.app.open(DeliveryScreen(item))
@@ -209,7 +210,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
 
     def _draw_tabs(self, width: int) -> list[Line]:
         tabs = [
-            [Span(name, "bold underline" if shown == self._is_global else "muted", action)]
+            [Span(name, "accent bold underline" if shown == self._is_global else "muted", action)]
             for name, shown in (("Pipeline events", False), ("Global events", True))
             for action in [f"screen.switch({shown})"]
         ]
@@ -220,7 +221,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
             return []
         # A fixed height, so that the list above never moves.
         return [
-            [Span("─" * width, "faint")],
+            rule(width),
             [Span(f"{item.id} ", "muted"), Span(item.title, "bold")],
             drawing.route(item),
             drawing.re_attempts(item, self.limits),

@@ -13,6 +13,7 @@ from runglass.model.filters import Filter
 from runglass.model.operations import ListedOperation, Outcome
 from runglass.model.runs import Run
 from runglass.store import history
+from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
 from runglass.tui.jobs import Job
@@ -36,6 +37,8 @@ _OUTCOMES = {
 _NONE: list[Line] = [
     [Span("No operations yet", "bold")],
     [Span("Each item that a pipeline's step reads or writes outside is listed here.", "muted")],
+    [],
+    hint("5", "write or run a pipeline", "app.tab('Pipelines')"),
 ]
 _NO_MATCHES: list[Line] = [
     [Span("No operation matches the filter", "bold")],
@@ -68,15 +71,17 @@ class OperationList(Rows[ListedOperation]):
         icon, look = _OUTCOMES[operation.outcome]
         number, name, step, step_type, label, outcome = self._widest
         columns = [
-            cell(operation.outcome, outcome * (width >= 100), look),
+            cell(operation.outcome.replace("_", " "), outcome * (width >= 100), look),
             cell(str(item.run.id), number, "muted", right=True),
             cell(item.run.name, min(name, width // 5)),
             cell(item.step or "", min(step, width // 7), "muted"),
-            cell(item.step_type or "", step_type * (width >= 70), "muted"),
-            cell(operation.item, min(label, width // 5 if width < 110 else width // 4)),
+            cell(item.step_type or "", step_type * (width >= 100), "muted"),
         ]
         unusual = operation.outcome is not Outcome.PROCESSED and width < 100
-        error = operation.error_type or operation.outcome * unusual
+        error = operation.error_type or operation.outcome.replace("_", " ") * unusual
+        # An item with nothing after it may take the rest of the row.
+        size = min(label, width // 7) if error or operation.detail else 0
+        columns.append(cell(operation.item, size) if size else Span(operation.item))
         return [
             [
                 Span(f"{words.clock(operation.time)} " * (width >= 60), "muted"),
@@ -212,11 +217,12 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
             operation.call and f"call {operation.call}",
         )
         look = _OUTCOMES[operation.outcome][1]
-        said = [Span(text, look) for text in (operation.outcome, operation.error_type) if text]
+        outcome = operation.outcome.replace("_", " ")
+        said = [Span(text, look) for text in (outcome, operation.error_type) if text]
         parts = [[Span(operation.item, "bold")], *([span] for span in said), _detail(listed)]
         # A fixed height, so that the list above never moves.
         return [
-            [Span("─" * width, "faint")],
+            rule(width),
             joined([Span(fact, "muted")] for fact in about if fact),
             *[*wrapped(joined(parts), width), []][:2],
         ]

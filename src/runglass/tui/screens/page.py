@@ -17,6 +17,7 @@ from textual.widget import Widget
 
 from runglass.model import times
 from runglass.tui import keys
+from runglass.tui.drawing.frames import BACK, tab, tab_row
 from runglass.tui.drawing.spans import Line, Span, joined, spread, width_of, wrapped
 from runglass.tui.jobs import BLINK_SECONDS
 from runglass.tui.tabs import TABS
@@ -25,7 +26,7 @@ from runglass.tui.widgets.canvas import Bar
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
-_STATE_WIDTH = 34
+_STATE_WIDTH = 36
 _TWO_ROWS_FROM = 20
 _NOTICE_SECONDS = 12
 
@@ -43,7 +44,7 @@ class Page(Screen[None], inherit_bindings=False):
         Binding("W", "save_copy", tooltip="Write the last copy to a file", show=False),
         Binding("T", "theme", tooltip="Choose a theme", show=False),
         Binding("Z", "times", tooltip="Switch times between local and UTC", show=False),
-        Binding("colon,ctrl+p", "palette", "menu", tooltip="Find a command"),
+        Binding("colon,ctrl+p", "palette", "menu", tooltip="Find any command in the menu"),
         Binding("question_mark", "help", "help", tooltip="Help"),
     ]
     GLOSSARY: list[tuple[str, str]] = []
@@ -128,6 +129,13 @@ class Page(Screen[None], inherit_bindings=False):
         most = max(2, self.app.size.height // 2)
         return rows if len(rows) <= most else [*rows[: most - 1], self._notice[-1]]
 
+    def title_row(self, title: Line, width: int, note: Line | None = None) -> Line:
+        """The first row of a screen that was opened from another."""
+        left, note = [BACK, *title], note or []
+        least = width_of(self.home_label(0)) + len(times.zone_name()) + 3
+        room = max(least, width - width_of(left + note) - 5)
+        return spread(left, joined([note, self.home_label(room)]), width)
+
     def home_label(self, width: int) -> Line:
         """Being read-only, which always shows, then the zone and the home where there is room."""
         mark = [Span("read-only", "warning", tip="You can look, but change nothing")]
@@ -143,7 +151,9 @@ class Page(Screen[None], inherit_bindings=False):
         if self.app.store.home.path.is_relative_to(Path.home()):
             shown = str("~" / self.app.store.home.path.relative_to(Path.home()))
         if len(shown) > width:
-            shown = "…" + shown[len(shown) - width + 1 :]
+            # In ASCII an ellipsis is drawn as ~, which here would mean the user's own folder.
+            cut = "..." if self.app.abilities.ascii_only else "…"
+            shown = cut + shown[len(shown) - width + len(cut) :]
         return [Span(shown, "muted", tip=f"The home folder: {path}")] if width >= 8 else []
 
     def on_descendant_focus(self) -> None:
@@ -202,7 +212,6 @@ class TabPage(Page):
         *(
             Binding(str(number), f"app.tab({name!r})", tooltip=f"Go to {name}", show=False)
             for number, name in enumerate(TABS, 1)
-            if len(TABS) > 1
         ),
         Binding("]", "next_tab(1)", tooltip="Next tab", show=False),
         Binding("[", "next_tab(-1)", tooltip="Previous tab", show=False),
@@ -212,12 +221,19 @@ class TabPage(Page):
         """One row where all fits. Otherwise the tabs get their own, or failing that, shorten."""
         name = [Span("runglass", "accent bold")]
         for short in (False, True):
-            tabs = joined([self._tab(n, tab, short) for n, tab in enumerate(TABS, 1)], "  ")
+            tabs = tab_row(self._tab(n, each, short) for n, each in enumerate(TABS, 1))
             if width_of(name + tabs) + _STATE_WIDTH <= width:
-                return [self._with_state(joined([name, tabs], "  "), width)]
-            if self.app.size.height >= _TWO_ROWS_FROM and width_of(tabs) <= width:
+                return [self._with_state(joined([name, tabs], " "), width)]
+            if self.app.size.height >= _TWO_ROWS_FROM and width_of(tabs) <= width + 2:
                 return [self._with_state(name, width), tabs]
+        if width_of(tabs) + len(" read-only") > width:
+            tabs = tab_row(self._digit(n, each) for n, each in enumerate(TABS, 1))
         return [self._with_state(tabs, width)]
+
+    def _digit(self, number: int, name: str) -> Line:
+        if self._is_chosen(name):
+            return self._tab(number, name, False)
+        return [Span(f" {number} ", "muted", f"app.tab({name!r})", name)]
 
     def _with_state(self, left: Line, width: int) -> Line:
         runner = self._runner(width - width_of(left + self.home_label(0)))
@@ -225,23 +241,23 @@ class TabPage(Page):
         return spread(left, joined([runner, self.home_label(room)]), width)
 
     def _tab(self, number: int, name: str, short: bool) -> Line:
-        action, digit = f"app.tab({name!r})", f"{number} " * (len(TABS) > 1)
-        if name.lower() == (self._coming_tab or self.place).lower():
-            return [Span(digit, "muted", action), Span(name, "bold underline", action)]
-        return [Span(digit + (name[:4] if short else name), "muted", action, name)]
+        chosen = self._is_chosen(name)
+        shown = name[:4] if short and not chosen else name
+        return tab(number, shown, f"app.tab({name!r})", chosen=chosen)
+
+    def _is_chosen(self, name: str) -> bool:
+        return name.lower() == (self._coming_tab or self.place).lower()
 
     def _runner(self, room: int) -> Line:
         state = self.app.runner
         if state and state.schedules_idle:
             said = "! schedules need runglass serve" if room >= 48 else "! no runner"
+            said = said if room >= len(said) + 2 else "!"
             return [Span(said, "warning", tip="Schedules exist, and no runner is alive")]
         if state and state.working:
             load = f" {state.busy}/{state.concurrency}" if state.concurrency else ""
             return [Span("● ", "success"), Span(f"runner{load}", "muted")]
         return []
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return len(TABS) > 1 if action == "next_tab" else super().check_action(action, parameters)
 
     async def action_next_tab(self, direction: int) -> None:
         names = list(TABS)

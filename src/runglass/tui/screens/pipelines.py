@@ -15,7 +15,8 @@ from runglass.model.errors import RunglassError
 from runglass.store import definitions, history
 from runglass.tui.dialogs.question import Button, Question
 from runglass.tui.drawing import pipelines as drawing
-from runglass.tui.drawing.spans import Line, Span, hint, joined, wrapped
+from runglass.tui.drawing.frames import rule
+from runglass.tui.drawing.spans import Line, Span, fit, hint, joined, wrapped
 from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.page import TabPage
 from runglass.tui.sources.base import Held
@@ -41,6 +42,8 @@ def _read_files(home: Home) -> "Catalog":
 
 
 class _PipelineList(Rows[PipelineView]):
+    BINDINGS = [Binding("enter", "open", "runs", tooltip="List its runs in the history")]
+
     views: list[PipelineView]
 
     def columns(self) -> drawing.Layout:
@@ -150,6 +153,7 @@ class PipelinesScreen(TabPage):
         if not (view := self.rows.current) or self.app.size.height < 14:
             return []
         said = [Span(drawing.problem(view), "error")]
+        described: Line = []
         if self._opening.busy and not (view.definition or view.problem):
             said = [Span("Reading the files…", "muted")]
         elif view.definition and not view.problem:
@@ -157,15 +161,13 @@ class PipelinesScreen(TabPage):
             facts = [view.path.name, *view.triggers]
             facts.append(" → ".join(step.id for step in pipeline.steps))
             said = joined([Span(fact, "muted")] for fact in facts)
-        rule = f"── {words.count(len(self.rows.views), 'pipeline')} "
-        rows = [*wrapped(said, width), [], []][:_DETAIL_ROWS]
+            if self.rows.columns().is_one_row and pipeline.description:
+                # In the list it may be cut short.
+                described = fit([Span(" ".join(pipeline.description.split()))], width)
+        count = [Span(words.count(len(self.rows.views), "pipeline"), "muted")]
         return [
-            [
-                Span(rule[:3], "faint"),
-                Span(rule[3:], "muted"),
-                Span("─" * (width - len(rule)), "faint"),
-            ],
-            *rows,
+            rule(width, count),
+            *[*filter(None, [described]), *wrapped(said, width), []][:_DETAIL_ROWS],
         ]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

@@ -15,8 +15,9 @@ from runglass.model.problems import Problem
 from runglass.model.runs import Run
 from runglass.store import failures, history, runs
 from runglass.store.sql import Sql
+from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.problems import problem_details, problem_rows
-from runglass.tui.drawing.spans import Line, Span, fit, hint, width_of
+from runglass.tui.drawing.spans import Line, Span, hint
 from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.page import TabPage
@@ -33,8 +34,10 @@ MAX_LISTED = 500
 
 _REST_SECONDS = 2.0
 _NONE: list[Line] = [
-    [Span("No problems", "bold")],
+    [Span("✓ ", "success"), Span("No problems", "bold")],
     [Span("Runs that fail are grouped here by their cause.", "muted")],
+    [],
+    hint("1", "see every run", "app.tab('History')"),
 ]
 _NO_MATCHES: list[Line] = [
     [Span("No failure matches", "bold")],
@@ -75,9 +78,9 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         Binding("M", "resolve_all", "resolve", tooltip="Mark its runs as resolved, with a note"),
         Binding("b", "regroup", "by host", tooltip="Group by remote host, or by cause"),
         Binding("d", "on_run('compare')", "compare", tooltip="Compare its latest run"),
-        Binding("c", "on_run('curl')", tooltip="Copy its latest failed call as curl", show=False),
+        Binding("c", "on_run('curl')", "curl", tooltip="Copy its latest failed call as curl"),
         Binding("I", "on_run('note')", tooltip="Copy an incident note", show=False),
-        Binding("slash", "filter", tooltip="Filter the failures", show=False),
+        Binding("slash", "filter", "filter", tooltip="Filter the failures"),
         Binding("i", "pick('env')", tooltip="Filter by environment", show=False),
     ]
     GLOSSARY = [
@@ -167,12 +170,12 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
     def _draw_details(self, width: int) -> list[Line]:
         if not (problem := self.rows.current) or self.app.size.height < 16:
             return []
-        rule: Line = []
+        news: Line = []
         if group := self._group:
-            news = f" retrying: {group.succeeded:,} succeeded, {group.running:,} running,"
-            rule = [Span("──", "faint"), Span(f"{news} {len(group.waiting):,} to go ", "running")]
+            said = f"retrying: {group.succeeded:,} succeeded, {group.running:,} running,"
+            news = [Span(f"{said} {len(group.waiting):,} to go", "running")]
         return [
-            fit([*rule, Span("─" * (width - width_of(rule)), "faint")], width),
+            rule(width, news),
             *problem_details(problem, self._latest[1], width, 5 if width < 150 else 4),
         ]
 

@@ -28,8 +28,7 @@ class ReadingPage(Page):
         self._seeking = Job()
 
     def title_line(self, what: str) -> Line:
-        back = Span("‹ ", "accent", "app.back", "Back")
-        return [back, Span(what, "bold"), Span(f" of run {self.run.id} {self.run.title}")]
+        return [Span(what, "bold"), Span(f" of run {self.run.id} {self.run.title}")]
 
     def on_unmount(self) -> None:
         self._seeking.cancel()

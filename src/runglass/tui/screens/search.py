@@ -15,9 +15,10 @@ from runglass.model.runs import Run
 from runglass.model.search import Hit, Match, Mode, Results
 from runglass.store import history, indexer
 from runglass.store.search import search
+from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.icons import status_icon
 from runglass.tui.drawing.runs import day_heading, new_day
-from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of, wrapped
+from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
 from runglass.tui.jobs import Job, from_thread
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
@@ -56,7 +57,7 @@ class HitList(Rows[Hit]):
             Span(f"{words.clock(item.time)} " * (width >= 60), "muted"),
             status_icon(item.run.status),
             Span(f" {item.run.id:>{number}} ", "muted"),
-            cell(item.run.name, min(name, width // 6)),
+            cell(item.run.name, min(name, width // 5)),
             *([Span(" "), cell(item.step_name or "", min(step, 16), "muted")] * (width >= 100)),
             Span(f" {item.label:<{label}}  ", "accent"),
         ]
@@ -101,7 +102,7 @@ class SearchScreen(FilteredPage, RunPage):
 
     def __init__(self) -> None:
         super().__init__()
-        self.field = Field(self.action_submit, "search everything")
+        self.field = Field(self.action_submit, "text to find")
         self.rows = HitList(opened=self._open, moved=self._describe)
         self.rows.empty = _WELCOME
         self.filter_bar = FilterBar(self._filter, self.to_list, self._count, {})
@@ -113,11 +114,10 @@ class SearchScreen(FilteredPage, RunPage):
         self._asked = ""
 
     def header(self, width: int) -> list[Line]:
-        name = [Span("runglass  ", "accent bold"), Span("Search everything", "bold")]
-        return [spread(name, self.home_label(width - width_of(name) - 3), width)]
+        return [self.title_row([Span("Search everything", "bold")], width)]
 
     def body(self) -> Iterable[Widget]:
-        sign = Bar(lambda _: [[Span("S", "accent bold", "screen.search")]], id="sign")
+        sign = Bar(lambda _: [[Span("›", "accent bold", "screen.search")]], id="sign")
         question = _Question(sign, self.field, Bar(self._draw_mode, snug=True))
         return question, self.filter_bar, self.rows, self._details
 
@@ -278,4 +278,4 @@ class SearchScreen(FilteredPage, RunPage):
         facts = joined([Span(fact, "muted")] for fact in about if fact)
         # A fixed height, so that the list above never moves.
         excerpt = [*wrapped(_marked(hit.match), width), [], []][:2]
-        return [[Span("─" * width, "faint")], facts, *excerpt]
+        return [rule(width), facts, *excerpt]

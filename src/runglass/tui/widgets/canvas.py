@@ -149,7 +149,14 @@ class Bar(Canvas):
         lines = self._draw(max(1, self.room.width - 2))
         if self._snug and (width := max(map(width_of, lines)) + 2) != self.room.width:
             self.room, self.styles.width = Size(width, self.room.height), width
-        return [([Span(" "), *fit(line, max(1, self.room.width - 2))], "") for line in lines]
+        return [(self._within_margins(line), "") for line in lines]
+
+    def _within_margins(self, line: Line) -> Line:
+        """A line with a space of its own at each end may use the margins for them."""
+        is_padded = line and line[0].text[:1] == line[-1].text[-1:] == " "
+        if is_padded and 0 <= self.room.width - width_of(line) < 2:
+            return line
+        return [Span(" "), *fit(line, max(1, self.room.width - 2))]
 
     def on_mount(self) -> None:
         self.redraw()

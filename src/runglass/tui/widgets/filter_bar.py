@@ -13,7 +13,7 @@ from textual.widgets import Input
 from runglass.model import filters
 from runglass.model.errors import InputError
 from runglass.model.filters import Filter
-from runglass.tui.drawing.spans import Line, Span, cell, joined
+from runglass.tui.drawing.spans import KEYCAP, Line, Span, cell, joined, wrapped
 from runglass.tui.jobs import Job
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.field import Field
@@ -64,8 +64,9 @@ class FilterBar(Vertical):
         self._advice = Bar(self._draw_advice)
 
     def compose(self) -> ComposeResult:
+        sign = Span("/", KEYCAP, "screen.filter")
         with Horizontal():
-            yield Bar(lambda _: [[Span("/", "accent bold", "screen.filter")]], id="prompt")
+            yield Bar(lambda _: self.app.respelled([[sign]], self), id="prompt")
             yield self.field
             yield self._summary
         yield self._advice
@@ -157,7 +158,7 @@ class FilterBar(Vertical):
         typing = self.screen.focused is self.field
         completions = self._completions() if typing else []
         if self._problem and not completions:
-            return [[Span(f"  ✗ {self._problem}", "error")]]
+            return wrapped([Span(f"  ✗ {self._problem}", "error")], width, 4)[:3]
         stem = max(map(self.field.value.rfind, " :=,")) + 1
         offers = [
             [Span(text[stem:], "muted" if number else "accent", f"screen.complete({number})")]
@@ -172,7 +173,7 @@ class FilterBar(Vertical):
             action = f"screen.pick({key!r})"
             value = ",".join(self.wanted.values(key)) or "all"
             value = cell(value, min(len(value), 10 if whole < 110 else 24)).text
-            label = key if whole < 110 else title
+            label = "env" if key == "env" and whole < 110 else title.lower()
             parts.append([Span(f"{label} ", "muted", action), Span(f"{value} ▾", "", action)])
         if self.field.value:
             label = "✕ clear filters" if whole >= 110 else "✕ clear"
@@ -180,4 +181,4 @@ class FilterBar(Vertical):
         if self.screen.focused is self.field and whole < 110:
             parts = []
         count = "filtering…" if self._is_slow else self._count()
-        return [joined([*parts, [Span(count, "muted")]], "  ")]
+        return [joined([*parts, [Span(count, "muted")] * bool(count)], "  ")]

@@ -16,7 +16,7 @@ class MarkedRows(Rows[T]):
 
     BINDINGS = [
         Binding("space", "mark", "select", tooltip="Select or deselect this one"),
-        Binding("a", "mark_all", "all", tooltip="Select all, or none"),
+        Binding("a", "mark_all", tooltip="Select all, or none", show=False),
     ]
     markable = True
     everything = False

@@ -12,6 +12,7 @@ from textual import events
 from textual.binding import Binding
 
 from runglass.tui.drawing import spans
+from runglass.tui.drawing.frames import centred
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.sources.base import Held, Source
 from runglass.tui.widgets.canvas import Canvas, Frame
@@ -146,10 +147,8 @@ class Rows(Canvas, Generic[T], can_focus=True):
         width, view = self.text_width, self.view
         self._places = list(view.places())
         if not self.source.count:
-            lines: list[Line] = [[], *self.empty] if view.height > 8 else self.empty
-            lines = self.app.respelled(lines, self.screen)
-            rows = [row for line in lines for row in spans.wrapped(line, max(1, width - 2))]
-            return [([Span("  "), *row], "") for row in rows]
+            lines = self.app.respelled(self.empty, self)
+            return [(row, "") for row in centred(lines, width, view.height)]
         frame: Frame = []
         thumb = self._thumb()
         for y, place in enumerate(self._places):

@@ -15,9 +15,9 @@ from runglass.model.logs import LogLine
 from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE, Level, Status
 from runglass.store import runs
-from runglass.tui.drawing.spans import Line, Span, joined, spread, width_of
+from runglass.tui.drawing.spans import Line, Span, spread, width_of
 from runglass.tui.jobs import Job
-from runglass.tui.screens.run.heading import news_line, title_line
+from runglass.tui.screens.run.heading import news_line, tab_lines, title_line
 from runglass.tui.screens.run.logs import LogsPane
 from runglass.tui.screens.run.pane import OpenRun, Pane
 from runglass.tui.screens.run.payloads import PayloadsPane
@@ -301,22 +301,9 @@ class RunScreen(RunPage):
         return in_force
 
     def _draw_tabs(self, width: int) -> list[Line]:
-        tabs: list[Line] = []
-        for place, pane in enumerate(self.panes):
-            action, count = f"screen.show({place})", self._counts.get(pane)
-            look = "accent bold underline" if pane is self.pane else ""
-            name = pane.TAB if width >= 58 or pane is self.pane else pane.TAB[:3]
-            number = f" ({count:,})" if count is not None and width >= 58 else ""
-            digit = Span(f"{place + 1} ", "muted", action)
-            tabs.append([digit, Span(name, look, action), Span(number, "muted", action)])
-        line = joined(tabs, "   " if width >= 58 else " ")
-        if not self.is_mounted or not (in_force := self._filters()):
-            return [line]
-        clear = [Span("✕ clear filters", "accent", "screen.clear_filters")]
-        chosen = [Span(" · ".join(in_force), "warning")]
-        if width_of(line + chosen + clear) + 4 <= width:
-            return [spread(line, joined([chosen, clear], "  "), width)]
-        return [line, spread(chosen, clear, width)]
+        counts = {pane.TAB: self._counts.get(pane) for pane in self.panes}
+        in_force = self._filters() if self.is_mounted else []
+        return tab_lines(counts, self.pane.TAB, in_force, width)
 
     def _draw_status(self, width: int) -> list[Line]:
         if not self.is_mounted:

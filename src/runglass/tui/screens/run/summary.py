@@ -22,7 +22,7 @@ from runglass.tui.widgets.rows import Rows
 Item = Line | StepBar
 
 _SUMMARISING, _AFTER_THE_LOG_SECONDS = "runglass.actions.summarising", 0.2
-_LABEL_WIDTH = 9
+_LABEL_WIDTH = 10
 _MAX_TEXT_WIDTH = 120
 _LABELS = {"What changed": "Changed", "What to try": "Try", "Safe to retry?": "Safe?"}
 _SAFETY_LOOKS: dict[Safety | None, str] = {Safety.SAFE: "success", Safety.CHECK: "warning"}
@@ -36,7 +36,7 @@ class SummaryList(Rows[Item]):
 
     def draw(self, item: Item, index: int, width: int) -> list[Line]:
         if isinstance(item, StepBar):
-            return self.timeline.rows(item, width)
+            return self.timeline.rows(item, min(width, _MAX_TEXT_WIDTH))
         return claim_rows(item, min(width, _MAX_TEXT_WIDTH), len(item[0].text) if item else 0)
 
     def text(self, item: Item) -> str:
