@@ -78,7 +78,7 @@ def test_doctor_goes_on_past_a_damaged_store_and_bad_settings(home):
         file.write(b"\xff" * 40_000)
     home.settings.write_text("concurrency = 'x'")
     found = findings(expect=1)
-    assert "backup" in found["store"]["mend"] and "config.toml:1" in found["settings"]["message"]
+    assert "--repair" in found["store"]["mend"] and "config.toml:1" in found["settings"]["message"]
 
 
 async def test_doctor_rebuilds_the_search_index(store):

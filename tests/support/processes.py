@@ -17,7 +17,7 @@ from tests.support.waiting import until
 
 PATIENCE = 150
 # Makes the pty on stdin the controlling terminal of a new session, as sshd does.
-_LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+_LOGIN = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
 
 
 class Process:
@@ -43,7 +43,7 @@ class Process:
 
     def _read(self):
         poll = select.poll()
-        poll.register(self._ours)
+        poll.register(self._ours, select.POLLIN)
         with suppress(OSError):
             while self._connected:
                 if poll.poll(50):
@@ -57,7 +57,7 @@ class Process:
 
     @property
     def url(self):
-        found = re.search(r"Listening on (\S+)\n", self.said)
+        found = re.search(r"Listening on (\S+)\r?\n", self.said)
         return found and found[1]
 
     async def says(self, words):

@@ -1,6 +1,5 @@
 """A consistent copy of the store, made while it is in use."""
 
-import os
 import sqlite3
 import tempfile
 from pathlib import Path
@@ -10,7 +9,7 @@ from runglass.config.store_address import StoreAddress
 from runglass.model.errors import InputError, RunglassError
 from runglass.store import copying
 from runglass.store.copying import Report
-from runglass.store.sqlite import upkeep
+from runglass.store.sqlite import files, upkeep
 
 
 def back_up(home: Home, target: Path, report: Report, *, replace: bool = False) -> None:
@@ -35,14 +34,14 @@ def write_file(source: StoreAddress, target: Path, report: Report) -> None:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as folder:
             draft = Home(Path(folder).absolute())
             draft.store.mkdir()
-            draft.database.touch(0o600)
             if source.url:
                 copying.copy(source, StoreAddress(draft), report)
             else:
                 upkeep.copy(source.home, draft.database)
-            with draft.database.open("rb") as file:
-                os.fsync(file.fileno())
+            draft.database.chmod(0o600)
+            files.sync(draft.database)
             draft.database.replace(target)
+            files.sync(target.parent)
     except OSError as error:
         raise RunglassError(f"Cannot write {target}: {error.strerror}") from None
     except sqlite3.DatabaseError as error:

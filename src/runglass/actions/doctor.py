@@ -16,14 +16,14 @@ from runglass.config.home import Home
 from runglass.config.secrets import required_secrets
 from runglass.config.settings import Settings, load_settings
 from runglass.formats import words
-from runglass.model.errors import InputError, RunglassError, StoreError, suggest
+from runglass.model.errors import InputError, RunglassError, StoreDamagedError, StoreError, suggest
 from runglass.notify.receivers import address_of, named_receivers
 from runglass.record.sealing import seal, unseal
 from runglass.store import deliveries, queue, search_index, upkeep
 from runglass.store.database import Store
 
 _LARGEST_INDEX_CHECK = 500 * 10**6
-_RESTORE = "Stop runglass, move store/history.db* aside, and put a backup at store/history.db."
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "ceph", "fuse.sshfs", "fuse.glusterfs")
 
 
 @dataclass(slots=True, frozen=True)
@@ -50,8 +50,7 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
             yield await _runner(store, settings or Settings())
             last_errors = await store.scan(deliveries.last_errors)
     except StoreError as error:
-        damaged = "malformed" in str(error) or "not a database" in str(error)
-        mend = _RESTORE if damaged else f"Check that you may read and write {home.store}."
+        mend = f"Check that you may read and write {home.store}."
         yield Finding("store", "problem", error.message, error.hint or mend)
     for finding in (*_permissions(home), *_pipelines(home, settings)):
         yield finding
@@ -62,11 +61,15 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
 
 async def _store(store: Store, settings: Settings) -> AsyncIterator[Finding]:
     if damage := await store.scan(upkeep.damage):
-        yield Finding("store", "problem", f"It is damaged: {damage[0]}", _RESTORE)
-        return
+        raise StoreDamagedError(damage[0], store.address)
     size, runs = await store.read(upkeep.total_bytes), await store.read(upkeep.run_count)
     held = f"{words.count(runs, 'run')} in {words.size(size)}"
     yield Finding("store", "ok", f"{store.address} is sound: {held}")
+    if not store.shared and (kind := file_system(store.home.store)).startswith(
+        _NETWORK_FILE_SYSTEMS
+    ):
+        message = f"It is on a network file system ({kind}), where a second machine would damage it"
+        yield Finding("store", "warning", message, "Keep the home on a local disk.")
     free, budget = shutil.disk_usage(store.home.store).free, settings.retention.size
     if free < settings.notifications.low_disk:
         mend = "Set ages or a size under [retention] in config.toml, then: runglass prune"
@@ -85,6 +88,16 @@ async def _store(store: Store, settings: Settings) -> AsyncIterator[Finding]:
     else:
         for problem in await store.write(search_index.check):
             yield Finding("search", "problem", problem, "runglass doctor --reindex")
+
+
+def file_system(path: Path, mounts: Path = Path("/proc/self/mounts")) -> str:
+    """Its type, or nothing where the system does not say."""
+    lines = os.fsdecode(mounts.read_bytes()).splitlines() if mounts.exists() else []
+    kinds = {
+        Path(place.replace("\\040", " ")): kind for _, place, kind, *_ in map(str.split, lines)
+    }
+    path = path.resolve()
+    return next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
 
 
 async def _runner(store: Store, settings: Settings) -> Finding:

@@ -1,5 +1,6 @@
 """A run's log as it is written."""
 
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
@@ -26,9 +27,12 @@ async def log_pages(
 
 async def states(store: Store, run_id: int) -> AsyncGenerator[Run]:
     """The run now and whenever it may have changed, until it is no longer active."""
+    looked_at = time.monotonic()
     async with aclosing(store.changes(heartbeat=0.5)) as changes:
         async for changed in changes:
-            if not changed:
+            # A store that other jobs keep busy is never quiet.
+            if not changed or time.monotonic() - looked_at > 1:
+                looked_at = time.monotonic()
                 await liveness.fail_lost_runs(store)
             run = await store.read(runs.get, run_id)
             yield run

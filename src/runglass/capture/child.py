@@ -101,7 +101,9 @@ class Child:
     def release_signals(self) -> None:
         """From here on a signal ends this process. Those meant for the child are dropped."""
         for number in _PASSED_ON:
-            if signal.signal(number, signal.SIG_IGN) != signal.SIG_IGN:
+            was_ignored = signal.signal(number, signal.SIG_IGN) == signal.SIG_IGN
+            # A hang-up comes from the shell and again from the kernel, and must not lose the end.
+            if not was_ignored and number != Signals.SIGHUP:
                 signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 

@@ -122,9 +122,10 @@ def _stages() -> Iterator[Callable[[str, int, int], None]]:
 
 
 @click.command("doctor", cls=Command, activity="Checking")
+@click.option("--repair", is_flag=True, help="First save all that is readable in a damaged store.")
 @click.option("--reindex", is_flag=True, help="Build the search index again first.")
 @json_option
-def doctor_command(reindex: bool, as_json: bool) -> None:
+def doctor_command(repair: bool, reindex: bool, as_json: bool) -> None:
     """Check the store, permissions, runner, pipelines, channels and clipboard.
 
     It says how to mend what it finds, and exits with 1 if there is a problem.
@@ -141,6 +142,11 @@ def doctor_command(reindex: bool, as_json: bool) -> None:
     home = current_home()
 
     async def run() -> list["Finding"]:
+        if repair:
+            from runglass.actions import repairing
+
+            for sentence in await repairing.repair(home):
+                output.say_line(sentence)
         if reindex:
             async with database.Store(home) as store:
                 await store.write(search_index.rebuild)

@@ -73,3 +73,9 @@ def _create_once(path: Path, key: bytes, mode: int) -> None:
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             os.link(draft.name, path)
+    # Its name too, or a power cut could leave a synced run without the key that it needs.
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -14,7 +14,7 @@ from runglass.engine.revisions import check_environment, trusted_definition
 from runglass.engine.step_context import StepContext
 from runglass.engine.step_run import StepResult, StepRun
 from runglass.formats import jsonvalues, words
-from runglass.model.errors import RunglassError, StoreError
+from runglass.model.errors import RunglassError, StoreError, StoreFullError
 from runglass.model.events import CursorSaved, RunFinished
 from runglass.model.runs import Run, Step
 from runglass.model.status import EXECUTING, Category, Level, Status
@@ -109,7 +109,11 @@ def _finish(recording: LiveRecording, end: RunFinished) -> None:
 
 
 async def _store_end(recording: LiveRecording) -> None:
-    await recording.commit(synced=False)
+    while True:
+        # Giving up would turn the writes that it knows are done into unknown ones.
+        with suppress(StoreFullError):
+            return await recording.commit(synced=False)
+        await asyncio.sleep(1)
 
 
 def _cpu_ms() -> int:

@@ -12,6 +12,7 @@ from runglass.engine.items import STAND_IN, EarlierFile, Item, canonical, digest
 from runglass.engine.step_context import StepContext
 from runglass.formats import jsonvalues
 from runglass.formats.records import Layout, read_document, read_records
+from runglass.model.errors import StoreError
 from runglass.model.operations import Write, WriteState
 from runglass.model.payloads import JSON_TYPE, Payload
 from runglass.store.sql import Sql
@@ -197,8 +198,7 @@ class Task:
                 await asyncio.Future()  # Nothing new is sent; the run is about to be cancelled.
             run.writes_in_flight += 1
             try:
-                self.note(WriteState.INTENDED)
-                await run.recording.commit()
+                await self._record_intent()
                 await rivals.refuse_if_overtaken(run, step.id, carried)
                 result = await send(attempt)
             except StepError as error:
@@ -215,6 +215,16 @@ class Task:
         return await context.attempt(
             send_once, lambda error: step.is_repeatable or error.not_applied
         )
+
+    async def _record_intent(self) -> None:
+        self.note(WriteState.INTENDED)
+        try:
+            await self.context.run.recording.commit()
+        except StoreError as error:
+            # The intent may yet reach the store, where it would pass for a write that was sent.
+            state = WriteState.UNKNOWN if self.maybe_applied else WriteState.REJECTED
+            self.note(state, f"Not sent. {error.message}")
+            raise
 
     def note(self, state: WriteState, note: str | None = None, *, held: bool = False) -> None:
         context, self.state = self.context, state

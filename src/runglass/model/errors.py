@@ -31,6 +31,22 @@ class StoreError(RunglassError):
     """The store could not be read or written."""
 
 
+class StoreFullError(StoreError):
+    """Its disk has no room. Trying again later may work."""
+
+    def __init__(self, place: object) -> None:
+        hint = "Free a few megabytes there, and `runglass prune` can then free more."
+        super().__init__(f"The disk that holds {place} is full", hint)
+
+
+class StoreDamagedError(StoreError):
+    """What was read from it is not what was written."""
+
+    def __init__(self, sign: object, store: object = None) -> None:
+        hint = "`runglass doctor --repair` saves all that can still be read."
+        super().__init__(f"The store {f'{store} ' if store else ''}is damaged: {sign}", hint)
+
+
 class StoreBusyError(StoreError):
     """Another process kept the store locked. Trying again later may work."""
 

@@ -123,9 +123,13 @@ class Recorder:
     """One for each process that records; `close` it, or use it in a `with`."""
 
     def __init__(self, home: Home, name: str | None = None, *, indexes: bool = False) -> None:
-        """With `indexes`, closing it may start the search indexer, which it does not wait for."""
+        """Whoever gives a `name` holds its presence.
+
+        With `indexes`, closing it may start the search indexer, which it does not wait for.
+        """
         self.home = home
         self._indexes = indexes
+        self._is_present = name is not None
         self.name = name or presence.new_name("job")
         self.problem: RunglassError | None = None
         """Why the last write failed, until one succeeds."""
@@ -279,8 +283,8 @@ class Recorder:
     async def _open(self, resources: AsyncExitStack) -> Store:
         async with AsyncExitStack() as opened:
             store = Store(self.home, patience=_ATTEMPT_SECONDS, repeatable=True)
-            await opened.enter_async_context(store)
-            if not store.readonly:
+            (await opened.enter_async_context(store)).require_writable()
+            if not self._is_present:
                 await opened.enter_async_context(presence.held(store, self.name))
             resources.push_async_exit(opened.pop_all())
         return store

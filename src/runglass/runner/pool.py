@@ -28,6 +28,7 @@ KILL_AFTER_SECONDS = 5.0
 
 _IDLE_WORKER_SECONDS = 120.0
 _TICK_SECONDS = 0.5
+_COMPLAINT_SECONDS = 60.0
 
 
 @dataclass(eq=False)
@@ -70,6 +71,7 @@ class Pool:
         self._wake = asyncio.Event()
         self._draining = False
         self._supervised_at = 0.0
+        self._complained_at = -_COMPLAINT_SECONDS
 
     @property
     def busy(self) -> int:
@@ -117,7 +119,10 @@ class Pool:
             return self._draining and not self._busy
 
     def _complain(self, error: StoreError) -> None:
-        if not isinstance(error, StoreUnreachableError):  # `serve` says that once, for everyone.
+        # It is met again at every turn, and the log may be on the very disk that is full.
+        is_due = time.monotonic() - self._complained_at >= _COMPLAINT_SECONDS
+        if is_due and not isinstance(error, StoreUnreachableError):  # `serve` says that once.
+            self._complained_at = time.monotonic()
             self._report(str(error))
 
     async def _watch_store(self) -> None:

@@ -1,6 +1,7 @@
 """Applying the retention settings, in transactions so short that recording hardly notices."""
 
 import asyncio
+import shutil
 import time
 from collections import deque
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from runglass.store.database import Store
 from runglass.store.sql import Sql
 
 _TRANSACTION_SECONDS = 0.03
+_CRAMPED_BYTES, _CRAMPED_SECONDS = 64 * 10**6, 0.001
 # Longer than a waiting writer's longest pause between tries, so that each gets a turn.
 _PAUSE_SECONDS = 0.015
 
@@ -115,11 +117,16 @@ async def _each_run(store: Store, ids: list[int], work: Callable[[Sql, int], boo
 
 
 async def _until_done(store: Store, turn: Callable[[Sql], bool]) -> None:
-    def transaction(sql: Sql) -> bool:
-        deadline = time.monotonic() + _TRANSACTION_SECONDS
+    def transaction(sql: Sql, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
         while not (done := turn(sql)) and time.monotonic() < deadline:
             pass
         return done
 
-    while not await store.write(transaction):
+    while True:
+        # Deleting takes room in the log before it gives any back.
+        if is_cramped := shutil.disk_usage(store.home.store).free < _CRAMPED_BYTES:
+            await store.alone("settle", upkeep.settle)
+        if await store.write(transaction, _CRAMPED_SECONDS if is_cramped else _TRANSACTION_SECONDS):
+            return
         await asyncio.sleep(_PAUSE_SECONDS)

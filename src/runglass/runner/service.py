@@ -58,7 +58,7 @@ class Service:
         ]
 
     async def run(self, listening: socket.socket | None) -> None:
-        """Until SIGINT or SIGTERM, and then until the active runs have ended."""
+        """Until SIGINT, SIGTERM or SIGHUP, and then until the active runs have ended."""
         store, home = self._store, self._store.home
         if store.shared:
             await store.write(shared_keys.check_runner)
@@ -66,6 +66,9 @@ class Service:
         await store.write(outbox.add, Event.RUNNER_STARTED, note=f"It serves {home.path}.")
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            # It often comes twice, so it never counts as a second Ctrl+C.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._stopping.set)
         async with presence.held(store, self._name), self._notifier, asyncio.TaskGroup() as tasks:
             # This lock tells others to leave their runs to us, so it goes before the draining.
             async with presence.held(store, presence.new_name("serve")):

@@ -16,10 +16,11 @@ from typing import BinaryIO
 
 from runglass.config.home import Home
 from runglass.engine.execution import Claim, execute
+from runglass.model.errors import StoreError
 from runglass.notify import wake
 from runglass.record.recorder import Recorder
 from runglass.runner.pool import ENOUGH, READY, SPENT
-from runglass.store import queue
+from runglass.store import presence, queue
 from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
 from runglass.store.sql import Sql
 
@@ -55,8 +56,12 @@ async def _work(home: Home, name: str, orders: BinaryIO, answers: BinaryIO) -> N
     loop = asyncio.get_running_loop()
     _, pipe = await loop.connect_read_pipe(lambda: _Orders(reader), orders)
     recorder = Recorder(home, name)
-    async with Store(home) as store:
+    async with Store(home) as store, presence.held(store, name):
         store.outage_patience = LOCK_PATIENCE_SECONDS
+        # If its runner has died, someone may be ending the run as lost just now. This waits for
+        # them, so that the run is either found ended, or never taken for lost.
+        with suppress(StoreError):
+            await store.write(lambda _: None)
         while order := await reader.readline():
             if order == ENOUGH:
                 continue

@@ -4,12 +4,15 @@ import threading
 
 import zstandard
 
+from runglass.model.errors import StoreDamagedError
+
 
 class _Codecs(threading.local):
     """zstandard's contexts are costly to make, and can't be shared between threads."""
 
     def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(level=1)
+        # SQLite has no checksums, so without these a damaged body would pass for the real one.
+        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self.decompressor = zstandard.ZstdDecompressor()
 
 
@@ -21,4 +24,7 @@ def compress(data: bytes) -> bytes:
 
 
 def decompress(data: bytes) -> bytes:
-    return _codecs.decompressor.decompress(data)
+    try:
+        return _codecs.decompressor.decompress(data)
+    except (zstandard.ZstdError, MemoryError, TypeError):
+        raise StoreDamagedError("a record can't be unpacked") from None

@@ -1,6 +1,9 @@
 """What becomes of a run whose process is gone."""
 
+from contextlib import suppress
+
 from runglass.model import times
+from runglass.model.errors import StoreFullError
 from runglass.model.events import RunFinished
 from runglass.model.status import Category, Level, Status
 from runglass.store import lifecycle, outbox, presence, runs
@@ -16,17 +19,19 @@ async def fail_lost_runs(store: Store) -> list[int]:
 
     Where hosts share the store, a pipeline's run is handed to another runner, if there is one.
 
-    One that may only read sees them as ended from then on.
+    One that may only read, or finds the disk full, sees them as ended from then on.
     """
-    if store.readonly:
-        known, ends = store.lost, await store.read(_foreseen_ends)
-        store.lost = {run_id: known.get(run_id, end) for run_id, end in ends.items()}
-        return [run_id for run_id in ends if run_id not in known]
-    if not await store.read(_lost):
-        return []
-    failed = await store.write(_fail_lost)
-    presence.clear_stale_locks(store.home)
-    return failed
+    if not store.readonly:
+        if not await store.read(_lost):
+            store.lost = {}
+            return []
+        with suppress(StoreFullError):
+            failed, store.lost = await store.write(_fail_lost), {}
+            presence.clear_stale_locks(store.home)
+            return failed
+    known, ends = store.lost, await store.read(_foreseen_ends)
+    store.lost = {run_id: known.get(run_id, end) for run_id, end in ends.items()}
+    return [run_id for run_id in ends if run_id not in known]
 
 
 def _lost(sql: Sql) -> list[tuple[int, str]]:

@@ -4,6 +4,7 @@ Each holds a file lock, which the kernel frees however it dies. Other machines c
 lock, so on a shared database it also keeps renewing a lease.
 """
 
+import errno
 import fcntl
 import os
 import re
@@ -12,6 +13,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
 from runglass.config.home import Home
+from runglass.model.errors import StoreError, StoreFullError
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -28,12 +30,17 @@ def new_name(role: str) -> str:
 async def held(store: Store, name: str) -> AsyncIterator[str]:
     """Shows other processes that the holder of a name is alive."""
     path = store.home.locks / name
-    descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o644)
+    try:
+        descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o644)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise StoreFullError(store.home.store) from None
+        raise StoreError(f"Cannot write in {store.home.locks}: {error.strerror}") from None
     try:
         os.fchmod(descriptor, 0o644)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        # For a person who wonders which process holds a run.
-        os.write(descriptor, b"%d\n" % os.getpid())
+        with suppress(OSError):  # Only for a person who wonders which process holds a run.
+            os.write(descriptor, b"%d\n" % os.getpid())
         if store.shared:
             from runglass.store.postgres import leases
 

@@ -1,7 +1,9 @@
 """Fewer bytes to the terminal than Textual's own driver sends, and a quicker Esc."""
 
 import codecs
+import errno
 import os
+import signal
 from select import select
 from typing import Any
 
@@ -39,6 +41,19 @@ class FrugalDriver(LinuxDriver):
         while not self.exit_event.is_set():
             patience = ESCAPE_DELAY if typed.endswith("\x1b") else _IDLE_SECONDS
             is_ready = select([self.fileno], [], [], patience)[0]
-            typed = decode(os.read(self.fileno, 4096)) if is_ready else ""
+            data = _read(self.fileno) if is_ready else b""
+            if is_ready and not data:
+                # The terminal is gone, and where SIGHUP is ignored nothing else says so.
+                os._exit(128 + signal.SIGHUP)
+            typed = decode(data)
             for message in (*(parser.feed(typed) if typed else ()), *parser.tick()):
                 self.process_message(message)
+
+
+def _read(descriptor: int) -> bytes:
+    try:
+        return os.read(descriptor, 4096)
+    except OSError as error:
+        if error.errno != errno.EIO:
+            raise
+        return b""

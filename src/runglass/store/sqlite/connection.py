@@ -1,21 +1,27 @@
 """Transactions on the SQLite file."""
 
+import errno
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from runglass.config.home import Home
-from runglass.model.errors import StoreBusyError, StoreError
+from runglass.model.errors import StoreBusyError, StoreDamagedError, StoreError, StoreFullError
 from runglass.store.connection import Connection, Loading, Row, T, Upkeep, Values, WordIndex
 from runglass.store.sql import Sql
-from runglass.store.sqlite import schema
+from runglass.store.sqlite import files, schema
 
 _BUSY_POLL_SECONDS = 0.005
 _IDLE_POLL_SECONDS = 0.04
 _BUSY_FOR_SECONDS = 5.0
+_LONG_LOG_BYTES = 2 * schema.WAL_LIMIT_BYTES
+_LONG_LOG_PATIENCE_SECONDS = 1.0
+_SIGNS_OF_DAMAGE = ("Could not decode to UTF-8", "unsupported file format")
+# What Python raises on meeting a row of nonsense.
+_ODD_VALUES = (TypeError, ValueError, LookupError, AttributeError)
 
 
 class SqliteConnection(Connection):
@@ -30,8 +36,16 @@ class SqliteConnection(Connection):
         self._patience = patience
         self._version: list[Row] | None = None
         self._changed_at = 0.0
-        with self._translated():
-            self.driver = schema.connect(home.database, readonly=self.readonly, patience=patience)
+        self._long_log_bytes = _LONG_LOG_BYTES
+        self._is_frozen = False
+        try:
+            self.driver = self._connect()
+        except (StoreFullError, schema.NoSideFilesError) as error:
+            # The history must be readable just when nothing can be written.
+            if not self._has_no_writer(error):
+                raise
+            with self._translated():
+                self.driver, self._is_frozen = schema.connect_frozen(home.database), True
 
     @property
     def words(self) -> WordIndex:
@@ -72,17 +86,41 @@ class SqliteConnection(Connection):
                 self.driver.set_progress_handler(None, 0)
                 self.driver.rollback()
 
+        self._thaw_if_possible()
         with self._translated():
-            return schema.when_unlocked(attempt, self._patience)
+            try:
+                return schema.when_unlocked(attempt, self._patience)
+            except _ODD_VALUES:
+                if (sign := self.rows("PRAGMA quick_check(1)", {})[0][0]) != "ok":
+                    raise StoreDamagedError(sign.splitlines()[-1], self.home.database) from None
+                raise
 
     def write(self, query: Callable[[Sql], T], sql: Sql, *, synced: bool) -> T:
+        self._thaw()
         with self._translated():
             self.driver.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             schema.when_unlocked(lambda: self.driver.execute("BEGIN IMMEDIATE"), self._patience)
             with self.driver:
                 # A newer runglass may have upgraded the store since this one opened it.
                 schema.checked_version(self.driver, self.home.database)
-                return query(sql)
+                result = query(sql)
+        self._bound_log()
+        return result
+
+    def empty_log(self, patience: float, until_below: int = 0) -> None:
+        """As soon as no reader needs it, if that is in time."""
+
+        def attempt() -> None:
+            # No passive checkpoint first: before SQLite 3.51.3, one straight after another can
+            # race with a write and lose it.
+            is_long = files.log_bytes(self.home.database) >= until_below
+            if is_long and self.rows("PRAGMA wal_checkpoint(TRUNCATE)", {})[0][0]:
+                busy = sqlite3.OperationalError("database is locked")
+                busy.sqlite_errorcode = sqlite3.SQLITE_BUSY
+                raise busy
+
+        with suppress(sqlite3.DatabaseError):
+            schema.when_unlocked(attempt, patience)
 
     def alone(self, query: Callable[[Sql], T], sql: Sql) -> T:
         with self._translated():
@@ -93,6 +131,7 @@ class SqliteConnection(Connection):
         with self._translated():
             while True:
                 now = time.monotonic()
+                self._thaw_if_possible()
                 latest = schema.when_unlocked(
                     lambda: self.rows("PRAGMA data_version", {}), self._patience
                 )
@@ -111,6 +150,52 @@ class SqliteConnection(Connection):
     def close(self) -> None:
         self.driver.close()
 
+    def _connect(self) -> sqlite3.Connection:
+        with self._translated():
+            path = self.home.database
+            return schema.connect(path, readonly=self.readonly, patience=self._patience)
+
+    def _has_no_writer(self, error: StoreError) -> bool:
+        if not self.home.database.exists() or files.log_bytes(self.home.database):
+            return False
+        on_read_only_disk = os.statvfs(self.home.store).f_flag & os.ST_RDONLY
+        is_read_only = on_read_only_disk or not self.home.store.stat().st_mode & 0o222
+        return isinstance(error, StoreFullError) or bool(is_read_only)
+
+    def _thaw(self) -> None:
+        if self._is_frozen:
+            frozen, self.driver = self.driver, self._connect()
+            self._is_frozen, self._version = False, None
+            frozen.close()
+
+    def _thaw_if_possible(self) -> None:
+        try:
+            self._thaw()
+        except (StoreFullError, schema.NoSideFilesError) as error:
+            if not self._has_no_writer(error):
+                raise
+
+    def _bound_log(self) -> None:
+        """SQLite starts the log over only in a lull, so with no lull the writers make one."""
+        with suppress(OSError):
+            if (size := files.log_bytes(self.home.database)) >= self._long_log_bytes:
+                self.empty_log(_LONG_LOG_PATIENCE_SECONDS, until_below=_LONG_LOG_BYTES)
+                # A long read, such as a backup, must not hold up every write.
+                self._long_log_bytes = size + schema.WAL_LIMIT_BYTES
+                size = files.log_bytes(self.home.database)
+            if size < _LONG_LOG_BYTES:
+                self._long_log_bytes = _LONG_LOG_BYTES
+
+    def _is_out_of_room(self, error: Exception, code: int) -> bool:
+        if isinstance(error, OSError):
+            return error.errno in (errno.ENOSPC, errno.EDQUOT)
+        if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+            # Only a failed write to the database or its log is reported as a full disk.
+            with suppress(OSError):
+                disk = os.statvfs(self.home.store)
+                return disk.f_bavail * disk.f_frsize < 2**20 and not disk.f_flag & os.ST_RDONLY
+        return code == sqlite3.SQLITE_FULL
+
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
@@ -118,5 +203,12 @@ class SqliteConnection(Connection):
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise
         except (sqlite3.DatabaseError, OSError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise StoreDamagedError(error, self.home.database) from error
+            if str(error).startswith(_SIGNS_OF_DAMAGE):
+                raise StoreDamagedError("it holds nonsense", self.home.database) from None
+            if self._is_out_of_room(error, code):
+                raise StoreFullError(self.home.database) from error
             kind = StoreBusyError if schema.is_busy(error) else StoreError
             raise kind(f"Cannot use the store {self.home.database}: {error}") from error

@@ -1,5 +1,6 @@
 """Opening a database file, and bringing it to the current format."""
 
+import fcntl
 import os
 import random
 import re
@@ -7,17 +8,29 @@ import sqlite3
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from runglass.model.errors import StoreError
+from runglass.model.errors import StoreDamagedError, StoreError
+from runglass.store.sqlite import files
 
 T = TypeVar("T")
 
 MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations").glob("*.sql"))
 FORMAT_VERSION = len(MIGRATIONS)
 WAL_LIMIT_BYTES = 16 * 1024 * 1024
+
+_OF_A_NEW_FILE = (
+    f"page_size = {files.PAGE_BYTES}",
+    "auto_vacuum = INCREMENTAL",
+    "journal_mode = MEMORY",
+    "synchronous = OFF",
+)
+
+
+class NoSideFilesError(StoreError):
+    """The -wal and -shm files are missing, and this user can't make them."""
 
 
 class _SharedWriter(sqlite3.Connection):
@@ -38,8 +51,16 @@ class _SharedWriter(sqlite3.Connection):
 
 
 def connect(path: Path, *, readonly: bool, patience: float) -> sqlite3.Connection:
+    # Each try opens the file anew, since the lock may be that of a repair which replaces it.
+    return when_unlocked(lambda: _open(path, readonly), patience)
+
+
+def _open(path: Path, readonly: bool) -> sqlite3.Connection:
     if not os.path.lexists(path):
         _create(path, readonly)
+    if not path.lstat().st_size:
+        # SQLite would take it for a new database, and delete its log.
+        raise StoreDamagedError("its file is empty", path)
     is_shared = path.parent.stat().st_mode & stat.S_IRWXG and not readonly
     connection = sqlite3.connect(
         f"{path.as_uri()}?mode={'ro' if readonly else 'rw'}",
@@ -53,11 +74,12 @@ def connect(path: Path, *, readonly: bool, patience: float) -> sqlite3.Connectio
         connection.path = path
     try:
         _refuse_link(connection, path)
-        when_unlocked(lambda: _prepare(connection, path, readonly), patience)
+        _prepare(connection, path, readonly)
     except BaseException as error:
         sqlite3.Connection.close(connection)
-        if readonly and isinstance(error, sqlite3.OperationalError) and _lacks_side_files(path):
-            raise StoreError(
+        refused = isinstance(error, sqlite3.OperationalError) and not is_busy(error)
+        if readonly and refused and _lacks_side_files(path):
+            raise NoSideFilesError(
                 f"{path} can't be read without its -wal and -shm files",
                 "Any runglass command makes them, when a user who may write the store runs it.",
             ) from None
@@ -70,9 +92,37 @@ def _create(path: Path, readonly: bool) -> None:
         with suppress(FileNotFoundError):
             path.stat()  # It raises if the user may not look.
         raise StoreError(f"There is no store at {path}")
-    # SQLite gives its side files the mode of this one; the folder decides who gets in.
-    with suppress(FileExistsError):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o660))
+    # It appears complete, so an empty or bare file is always damage and never a new store.
+    draft = path.with_suffix(".new")
+    with ExitStack() as making:
+        making.callback(os.close, folder := os.open(path.parent, os.O_RDONLY))
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        if os.path.lexists(path):
+            return
+        making.callback(draft.unlink, missing_ok=True)
+        draft.unlink(missing_ok=True)
+        # SQLite gives its side files the mode of this one; the folder decides who gets in.
+        os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o660))
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            _refuse_link(connection, draft)
+            for setting in _OF_A_NEW_FILE:
+                connection.execute(f"PRAGMA {setting}").fetchall()
+            _migrate(connection, draft)
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+        files.put_in_place(draft, path)
+        files.sync(path.parent.parent)
+
+
+def connect_frozen(path: Path) -> sqlite3.Connection:
+    """It needs no side files, and sees no change: only for a file that has no log and no writer."""
+    connection = sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True, isolation_level=None)
+    try:
+        _refuse_link(connection, path)
+        _prepare(connection, path, readonly=True)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
 def _refuse_link(connection: sqlite3.Connection, path: Path) -> None:
@@ -114,20 +164,30 @@ def is_busy(error: Exception) -> bool:
 
 def _prepare(connection: sqlite3.Connection, path: Path, readonly: bool) -> None:
     version = checked_version(connection, path)
+    if version < 1:
+        raise StoreDamagedError("its format is not marked", path)
     connection.execute("PRAGMA synchronous = NORMAL")
+    # On macOS a plain fsync leaves the data in the drive's cache.
+    connection.execute("PRAGMA fullfsync = ON")
+    connection.execute("PRAGMA cell_size_check = ON")
     connection.execute("PRAGMA trusted_schema = OFF")
     connection.execute(f"PRAGMA journal_size_limit = {WAL_LIMIT_BYTES}").fetchall()
+    if not readonly:
+        # A copy that another tool made may have lost this.
+        connection.execute("PRAGMA journal_mode = WAL").fetchall()
     if version == FORMAT_VERSION:
         return
     if readonly:
         raise StoreError(f"{path} needs an upgrade", "Open it once as a user who may write it.")
-    if not version:
-        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
-    connection.execute("PRAGMA journal_mode = WAL").fetchall()
+    _migrate(connection, path)
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         # Another process may have migrated while this one waited for the lock.
-        for migration in MIGRATIONS[checked_version(connection, path) :]:
+        version = checked_version(connection, path)
+        for migration in MIGRATIONS[version:]:
             try:
                 for statement in statements(migration.read_text()):
                     connection.execute(statement)

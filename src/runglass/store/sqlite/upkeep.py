@@ -1,13 +1,15 @@
 """The database as a file: its size, its soundness, giving space back, and copying it."""
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from runglass.config.home import Home
+from runglass.model.errors import StoreDamagedError
 from runglass.store.database import LOCK_PATIENCE_SECONDS
 from runglass.store.sql import Sql
-from runglass.store.sqlite import schema
+from runglass.store.sqlite import files
+from runglass.store.sqlite.connection import SqliteConnection
 
 _VACUUMED_PAGES = 512
 _CHECKPOINT_PATIENCE_SECONDS = 2.0
@@ -15,11 +17,8 @@ _CHECKPOINT_PATIENCE_SECONDS = 2.0
 
 def total_bytes(sql: Sql) -> int:
     """With the write-ahead log."""
-    total = 0
-    for suffix in ("", "-wal"):
-        with suppress(FileNotFoundError):
-            total += Path(f"{sql.connection.home.database}{suffix}").stat().st_size
-    return total
+    database = sql.connection.home.database
+    return database.stat().st_size + files.log_bytes(database)
 
 
 def used_bytes(sql: Sql) -> int:
@@ -42,20 +41,18 @@ def vacuum_some(sql: Sql) -> bool:
 
 def settle(sql: Sql) -> None:
     """The file shrinks only once the log is written into it."""
-
-    def attempt() -> None:
-        sql.rows("PRAGMA wal_checkpoint(PASSIVE)")
-        if sql.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            busy = sqlite3.OperationalError("database is locked")
-            busy.sqlite_errorcode = sqlite3.SQLITE_BUSY
-            raise busy
-
-    with suppress(sqlite3.OperationalError):
-        schema.when_unlocked(attempt, _CHECKPOINT_PATIENCE_SECONDS)
+    assert isinstance(sql.connection, SqliteConnection)
+    sql.connection.empty_log(_CHECKPOINT_PATIENCE_SECONDS)
 
 
 def damage(sql: Sql) -> list[str]:
-    return [line for line in sql.column("PRAGMA integrity_check(5)") if line != "ok"]
+    from runglass.store.sqlite.soundness import garbled
+
+    return _broken_structure(sql.column("PRAGMA integrity_check(5)")) or garbled(sql)
+
+
+def _broken_structure(report: list[str]) -> list[str]:
+    return [line for line in "\n".join(report).splitlines() if not line.startswith(("ok", "***"))]
 
 
 def columns(sql: Sql) -> dict[str, list[str]]:
@@ -70,6 +67,14 @@ def columns(sql: Sql) -> dict[str, list[str]]:
 
 def copy(home: Home, target: Path) -> None:
     """Blocks. All pages are read in one snapshot, which holds up no writer."""
-    source = schema.connect(home.database, readonly=True, patience=LOCK_PATIENCE_SECONDS)
+    source = SqliteConnection(home, readonly=True, patience=LOCK_PATIENCE_SECONDS)
     with closing(source), closing(sqlite3.connect(target)) as copied:
-        source.backup(copied)
+
+        def copy_soundly(_: Sql) -> None:
+            source.driver.backup(copied)
+            # Pages are copied unread, and a damaged copy must never replace a good one.
+            report = [line for (line,) in copied.execute("PRAGMA quick_check(1)")]
+            if broken := _broken_structure(report):
+                raise StoreDamagedError(broken[0], home.database)
+
+        source.alone(copy_soundly, Sql())
