@@ -1,11 +1,13 @@
 """What a query function is given: one connection, inside one transaction."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from runglass.model.events import RunFinished
 from runglass.store.connection import Connection, Values
 from runglass.store.connection import Row as Row
+
+if TYPE_CHECKING:
+    from runglass.model.events import RunFinished
 
 
 class QueryCancelledError(Exception):
