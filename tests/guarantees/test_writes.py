@@ -93,6 +93,25 @@ async def test_a_retry_that_gains_records_puts_each_in_one_file(
     assert ((await engine.retry(first)).status, files(engine)) == (Status.SUCCESS, expected)
 
 
+@pytest.mark.parametrize("kind", ["file: %s", "publish: {file: %s}"])
+async def test_a_sync_never_replaces_records_that_nobody_has_collected(engine, world, kind):
+    await engine.run(steps(SYNC, "{on_error: continue, " + save("out/[new].json", kind=kind)[1:]))
+    world.orders.append(4)
+    assert "holds records of run 1" in (await engine.run()).error
+    assert files(engine) == [[1, 2, 3]]
+    (engine.home.pipelines / "out/[new].json").unlink()
+    assert ((await engine.run()).status, files(engine)) == (Status.SUCCESS, [[4]])
+
+
+@pytest.mark.parametrize(("option", "name"), [("", 7), ("idempotent: true, ", 8)])
+async def test_it_replaces_a_newer_version_of_them_or_when_told_to(engine, server, option, name):
+    fetch = SYNC.replace('"{{ item }}"', '"{{ item.at }}"')
+    engine.install(steps(fetch, "{" + option + save("out/a.json")[1:]))
+    for record in ({"id": 7, "at": 1}, {"id": name, "at": 2}):
+        server.routes["/orders"] = [record]
+        assert ((await engine.run()).status, files(engine)) == (Status.SUCCESS, [[record]])
+
+
 async def test_moving_a_file_that_gains_records_is_a_risk(engine, world):
     first = await engine.run(steps(READ, SHAPE, save("out/a.json")))
     engine.install(steps(READ, MENDED, save("out/b.json")))

@@ -67,7 +67,7 @@ async def execute(
         await _store_end(recording)
         loaded = None
         if claim_next and fit and not store.shared:
-            with suppress(StoreError):
+            with suppress(RunglassError):
                 loaded = await store.write(following)
     return fit
 

@@ -90,12 +90,45 @@ class FileGroups:
             return
         task.maybe_applied |= path in self._in_doubt
         now = run.pace.clock()
+        if run.in_a_sync:
+            place = Write(
+                self._identity_of(path), step, self._names_in(path), WriteState.ENCLOSED, now
+            )
+            place.note, place.target = task.identities[0], self._owner
+            run.recording.emit(place)
         for count, (identity, subject) in enumerate(self._new_records(path), 1):
             entry = Write(identity, step, "", WriteState.ENCLOSED, now, note=task.identities[0])
             entry.target, entry.subject = self._owner, subject
             run.recording.emit(entry)
             if count % _PAGE == 0:
                 await run.recording.commit(synced=False)
+
+    async def displaced(self, path: str) -> Write | None:
+        """A file that an earlier run of a sync wrote at this path, with other records in it.
+
+        Newer versions of the same named records displace nothing.
+        """
+        run, book = self._context.run, self._context.book
+
+        def look_up(sql: Sql) -> Write | None:
+            place = book.entry(sql, self._identity_of(path))
+            if not place or place.target == self._owner or place.item == self._names_in(path):
+                return None
+            file = book.carrier(sql, place)
+            return file if file and file.state is WriteState.DONE else None
+
+        guarded = run.in_a_sync and not self._context.definition.idempotent
+        return await run.store.read(look_up) if guarded else None
+
+    def _identity_of(self, path: str) -> str:
+        return self._context.book.identity(f"path {path}")
+
+    def _names_in(self, path: str) -> str:
+        """A digest that is the same in any order. A record without a name is like no other."""
+        total = 0
+        for data, origin, _ in self._entries(_FILE + path):
+            total += int(digest(Item(jsonvalues.loads(data), origin).name or origin), 16)
+        return f"{total:x}"
 
     def _new_records(self, path: str) -> Iterator[tuple[str, str | None]]:
         context = self._context

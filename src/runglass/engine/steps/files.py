@@ -1,6 +1,7 @@
 """`file`, `sftp` and `s3`: list by pattern, read, write and copy."""
 
 import asyncio
+import glob
 import posixpath
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -67,9 +68,29 @@ class FilesStep(Handler):
         else:
             path = self.destination(task)
             if self.config.action == "write":
+                await self._refuse_to_displace(path)
                 await self._groups.note_records(task, path)
             await self.deliver(task, path)
         task.call = self.access.last_call
+
+    async def _refuse_to_displace(self, path: str) -> None:
+        """A sync sends each record once, so those in a file that it replaces would be lost."""
+        if not (earlier := await self._groups.displaced(path)):
+            return
+        folder, slash, name = path.rpartition("/")
+        try:
+            exact = Pattern(folder + slash, (glob.escape(name),))
+            still_there = await self.context.attempt(partial(self.access.list, exact))
+        except StepError as error:
+            if error.type == "not_found":
+                return
+            raise
+        if still_there:
+            raise StepError(
+                f"{path} holds records of run {earlier.run}, which replacing it would lose. Put"
+                " run.id in the path, or allow this with idempotent: true",
+                "denied",
+            )
 
     def destination(self, task: Task) -> str:
         if self.config.action == "write":
