@@ -248,7 +248,8 @@ async def test_a_cursor_that_holds_a_secret_is_sealed_and_still_works(engine, se
     assert (await engine.retry(failed)).status is Status.SUCCESS
     later = await engine.run()
     [only_call] = await engine.calls(later)
-    assert "after=1-‹FEED_KEY›" in only_call.url
+    assert "after=‹cursor›" in only_call.url
+    assert server.to("/rows")[-1].query["after"] == f"1-{secret}"
     assert secret.encode() not in everything_stored(engine.home)
 
 
