@@ -1,30 +1,40 @@
-"""Builds the data once, then prints the table as Markdown."""
+"""Builds the data once, then prints the tables of docs/performance.md."""
 
 import argparse
 import os
+import sys
 import tempfile
+import traceback
 from pathlib import Path
 
-from bench import features, homes, recording, viewing
-from bench.rows import Bench
+from bench import features, homes, keys, recording, viewing
+from bench.rows import Bench, Row
 
+PEERS = ("Beside the peers", "Work", "runglass", "Beside", "Better by", "Goal", "")
+VIEWS = ("Opening a view for the first time", "View", "Answers", "First data", "All of it", "")
+KEYS = ("Keys while a job logs 50,000 lines a second", "Keys", "Answers (p95)", "Still (p95)", "")
+PAYLOAD = ("A large payload", "Work", "Slowest answer", "Done", "")
+OTHERS = ("Other features", "Work", "Time")
+# In the order of measuring. Those with a busy job come last, since they leave lines to index.
 MEASUREMENTS = {
-    measure.__name__: measure
-    for measure in (
-        viewing.first_rows,
-        viewing.long_log,
-        viewing.live_line,
-        viewing.many_calls,
-        viewing.large_payload,
-        viewing.search,
-        viewing.views,
-        recording.orchestrators,
-        recording.overhead,
-        features.commands,
-        features.mcp,
-        features.growth,
-        features.upkeep,
-        viewing.keys_under_load,
+    measure.__name__: (measure, table)
+    for measure, table in (
+        (viewing.first_rows, PEERS),
+        (viewing.long_log, PEERS),
+        (viewing.live_line, PEERS),
+        (viewing.many_calls, PEERS),
+        (viewing.large_payload, PEERS),
+        (viewing.search, PEERS),
+        (keys.views, VIEWS),
+        (keys.payload_keys, PAYLOAD),
+        (recording.orchestrators, PEERS),
+        (recording.overhead, PEERS),
+        (features.commands, OTHERS),
+        (features.mcp, OTHERS),
+        (features.growth, OTHERS),
+        (features.upkeep, OTHERS),
+        (keys.history_keys, PEERS),
+        (keys.keys, KEYS),
     )
 }
 
@@ -41,12 +51,23 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     folder = options.folder.absolute() / str(options.runs)
     homes.prepare(folder, options.runs)
-    print("| Work | runglass | Beside | Better by | Goal | |\n|---|---|---|---|---|---|")
+    tables = {table: [] for table in (PEERS, VIEWS, KEYS, PAYLOAD, OTHERS)}
+    failed = False
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         os.environ["XDG_STATE_HOME"] = os.environ["XDG_CONFIG_HOME"] = scratch
-        for name in options.names or MEASUREMENTS:
-            for row in MEASUREMENTS[name](Bench(folder, Path(scratch), options.runs)):
-                print(row, flush=True)
+        for measure, table in (MEASUREMENTS[name] for name in options.names or MEASUREMENTS):
+            try:
+                for row in measure(Bench(folder, Path(scratch), options.runs)):
+                    tables[table].append(Row.brief(row) if table is OTHERS else str(row))
+                    print(tables[table][-1], file=sys.stderr, flush=True)
+            except Exception:  # One that fails should not cost the figures of the rest.
+                failed = True
+                traceback.print_exc()
+    for (title, *columns), rows in tables.items():
+        if rows:
+            heading = f"| {' | '.join(columns)} |".replace("|  |", "| |")
+            print(f"## {title}\n", heading, "|---" * len(columns) + "|", *rows, "", sep="\n")
+    sys.exit(failed)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 from bench.corpus import RUNGLASS
 
 REPEATS = 3
+TWO_FRAMES = 0.033
 
 
 @dataclass
@@ -21,6 +22,9 @@ class Row:
     theirs: float | None = None
     goal: float | None = None
     """How many times better than the peer it should be; or, with no peer, its upper limit."""
+
+    def brief(self):
+        return f"| {self.work} | {_figure(self.ours, self.unit)} |"
 
     def __str__(self):
         figures = [self.work, _figure(self.ours, self.unit)]
@@ -42,6 +46,17 @@ class Row:
                 met,
             ]
         return f"| {' | '.join(figures)} |"
+
+
+class Timing:
+    """How soon the screen answered a key, which is what has a goal, and then the later moments."""
+
+    def __init__(self, work, *moments):
+        self.work, self.moments = work, moments
+
+    def __str__(self):
+        met = "met" if self.moments[0] <= TWO_FRAMES else "**missed**"
+        return f"| {' | '.join([self.work, *(_figure(m, 's') for m in self.moments), met])} |"
 
 
 def _figure(value, unit):

@@ -18,6 +18,10 @@ UP, DOWN, PAGE_UP, PAGE_DOWN, ESCAPE, ENTER = "\x1b[A", "\x1b[B", "\x1b[5~", "\x
 _CODES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([0B])")
 
 
+def visible(output):
+    return _CODES.sub(b"", output).decode(errors="replace")
+
+
 class Terminal:
     def __init__(self, *command, env=None):
         self._pty, inner = os.openpty()
@@ -52,12 +56,23 @@ class Terminal:
 
     def until(self, text, patience=120):
         """Seconds from the launch, or from the last keys, until `text` is drawn."""
-        seen = b""
-        while text.encode() not in _CODES.sub(b"", seen):
+        return self.milestones(text, patience=patience)[0]
+
+    def milestones(self, *texts, patience=30):
+        """The same for each of several texts. An empty one stands for any output."""
+        moments, recent, self.seen = {}, b"", ""
+        while len(moments) < len(set(texts)):
             if not (more := self._read(self._since + patience - time.perf_counter())):
-                raise TimeoutError(f"{text!r} never came after {_CODES.sub(b' ', seen)[-400:]}")
-            seen = seen[-2000:] + more
-        return time.perf_counter() - self._since
+                missing = set(texts) - set(moments)
+                raise TimeoutError(f"{missing} never came after {self.seen[-400:]!r}")
+            now, recent = time.perf_counter(), recent[-2000:] + more
+            self.seen = visible(recent)
+            moments = {text: now - self._since for text in texts if text in self.seen} | moments
+        return tuple(moments[text] for text in texts)
+
+    def text(self, quiet):
+        """What is drawn until it falls quiet."""
+        return visible(b"".join(iter(lambda: self._read(quiet), b"")))
 
     def settle(self, quiet=0.4, at_most=5.0):
         """The bytes sent until it falls quiet, and the seconds until the last of them."""

@@ -1,17 +1,15 @@
 """The explorer, beside lnav, toolong and mitmproxy."""
 
 import os
-import re
 import shutil
 import statistics
 import subprocess
 import sys
 import time
-from functools import partial
 
 from bench.corpus import BESIDE_RARE_WORD, LAST_WORD, RARE_ORDER, RARE_WORD
 from bench.rows import Row, installed, median, seconds
-from bench.terminal import DOWN, ENTER, ESCAPE, PAGE_DOWN, UP, Terminal
+from bench.terminal import DOWN, ENTER, PAGE_DOWN, Terminal
 
 BARE_APP = """
 from textual.app import App
@@ -21,25 +19,6 @@ class Bare(App):
         yield Static("production")
 Bare().run()
 """
-FLOOD = """
-import sys, time
-began = time.monotonic()
-for tick in range(3000):
-    sys.stdout.write("".join(f"flood line {tick} {n} of a busy job\\n" for n in range(500)))
-    time.sleep(max(0, began + tick / 100 - time.monotonic()))
-"""
-_MOVE = re.compile(rb"\x1b\[\d+;\d+H")
-# The keys that lead there, the key that is timed, and words that only the finished screen shows.
-VIEWS = {
-    "Problems": ("", "2", "POST /"),
-    "Operations": ("", "3", "ORD-"),
-    "Notifications": ("", "4", "→ pager"),
-    "Pipelines": ("", "5", "catalogue-audit.yaml"),
-    "the Dashboard": ("", "6", "% success"),
-    "a failed run": ("e", ENTER, "line 9 of 9"),
-    "its Summary": ("e" + ENTER, "4", "Cause"),
-    "its comparison with the last good run": ("e", "d", "Likeliest to matter"),
-}
 
 
 class _Lnav(Terminal):
@@ -129,19 +108,6 @@ def first_rows(bench):
         yield Row("CPU while idle", (terminal.cpu_seconds() - before) * 10, "%", goal=0.5)
 
 
-def views(bench):
-    def opened(before, key, ready):
-        with Terminal(*bench.runglass()) as terminal:
-            terminal.until("production")
-            terminal.settle()
-            terminal.send(before).settle()
-            return terminal.send(key).until(ready, patience=30)
-
-    for name, way in VIEWS.items():
-        work = f"Open {name}, for the first time, at {bench.runs:,} runs"
-        yield Row(work, median(partial(opened, *way)), "s", goal=0.033)
-
-
 def live_line(bench):
     def delay(terminal, write):
         with terminal:
@@ -170,38 +136,6 @@ def live_line(bench):
                     _lnav(bench, path) if peer == "lnav" else Terminal("tl", path), file.write
                 )
         yield Row("A job's new line, to the screen", ours, "s", peer, theirs, goal)
-
-
-class _BesideFlood(Terminal):
-    def still(self):
-        """Seconds until the last frame. The job's own clock ticks in its row, whatever the key."""
-        last = None
-        while frame := self._read(0.1 if last else 5):
-            if not (b"flood" in frame and len(_MOVE.findall(frame)) <= 2):
-                last = time.perf_counter()
-        if last is None:
-            raise TimeoutError("A key drew nothing")
-        return last - self._since
-
-
-def keys_under_load(bench):
-    command = bench.runglass("exec", "--name", "flood", "--", sys.executable, "-c", FLOOD)
-    with _BesideFlood(*bench.runglass()) as terminal, subprocess.Popen(command, stdout=-3) as job:
-        terminal.until("flood")
-        terminal.settle(0.2, at_most=1)
-        presses = [
-            *[DOWN, DOWN, PAGE_DOWN, "}", "e", UP] * 8,
-            "G",
-            "g",
-            "/",
-            *"order-sy",
-            ENTER,
-            ESCAPE,
-        ]
-        delays = sorted(terminal.send(key).still() for key in presses)
-        job.terminate()
-    work = "A key in the history until the screen is still, while a job logs 50,000 lines/s (p95)"
-    yield Row(work, delays[int(len(delays) * 0.95)], "s", goal=0.033)
 
 
 def many_calls(bench):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from runglass.formats import media, words
+from runglass.formats.apart import reformatted
 from runglass.formats.fields import Field, form_fields
 from runglass.formats.media import Shape
-from runglass.formats.prettify import prettify
 from runglass.model.errors import InputError
 from runglass.model.transactions import BodyState
 from runglass.tui.drawing.spans import Line, Span
@@ -90,16 +90,14 @@ def _render(content: Content, mode: Mode) -> Rendition:
     if shape is Shape.BINARY:
         return Rendition(mode, Hex(data), data)
     if mode is Mode.SCHEMA:
-        from runglass.formats.schema import json_schema
-
-        schema = json_schema(_utf8(data, media_type)).encode()
+        schema = reformatted("schema", _utf8(data, media_type))
         return Rendition(mode, Document(schema, Shape.JSON), schema)
     if mode is Mode.FORM and shape not in _JSON:
         if (fields := form_fields(data, media_type)) is None:
             raise InputError("Its fields cannot be told apart, or are too many to list")
         width = min(24, max((len(field.name) for field in fields), default=0))
         return Rendition(mode, Held([_field_line(field, width) for field in fields]), data)
-    shown = data if mode is Mode.RAW else prettify(data, media_type)
+    shown = data if mode is Mode.RAW else reformatted("pretty", data, media_type)
     document = Document(_utf8(shown, media_type), shape)
     if mode is Mode.FORM:
         return Rendition(mode, Tree(document), data)

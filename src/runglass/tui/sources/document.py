@@ -14,7 +14,7 @@ from runglass.tui.sources.base import Source
 BLOCK_BYTES = 4096
 """A longer line is shown in pieces of about this size."""
 
-_SEARCH_BYTES = 128 * 1024
+_SEARCH_BYTES = 256 * 1024
 
 
 @dataclass(slots=True)
@@ -42,13 +42,16 @@ class Bytes(Source[Piece]):
         pattern = re.compile(
             b"".join(b"(?:%s)" % b"|".join(map(re.escape, forms)) for forms in spellings)
         )
+        plain = needle.lower().encode() if needle.isascii() else b""
         overlap = 12 * len(needle)
         edge = self.offset_of(start + backwards)
         while edge > 0 if backwards else edge < len(self.data):
             low, high = (max(0, edge - _SEARCH_BYTES), edge)
             if not backwards:
                 low, high = edge, edge + _SEARCH_BYTES
-            matches = pattern.finditer(self.data, low, high + overlap)
+            # Most stretches lack it, which this finds several times sooner than the pattern.
+            may_hold = self.data[low : high + overlap].lower().rfind(plain) >= 0
+            matches = pattern.finditer(self.data, low, high + overlap) if may_hold else ()
             if hits := [match.start() for match in matches if match.start() < high]:
                 return self.index_at(hits[-1] if backwards else hits[0])
             edge = low if backwards else high
