@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 
 import apprise
+from apprise.apprise import set_pool_size
 
 from runglass.formats import words
 from runglass.formats.display import plain
 from runglass.model.errors import InputError
 from runglass.model.notifications import Event
-from runglass.notify.receivers import Address
+from runglass.notify.receivers import RECEIVERS_AT_ONCE, Address
 
 TIME_LIMIT_SECONDS = 60
 
@@ -33,6 +34,8 @@ _REPLY = re.compile(r"(?s)(?:Response Details|Socket Exception):\s*(.*)")
 _logger = logging.getLogger("apprise")
 _logger.setLevel(logging.DEBUG)
 _logger.propagate = False
+# Each send takes one of apprise's own threads, and waiting for one counts against its time.
+set_pool_size(RECEIVERS_AT_ONCE)
 
 
 @dataclass(slots=True, frozen=True)
@@ -73,11 +76,20 @@ def send(address: Address, event: Event, title: str, body: str) -> Outcome:
     errors = [message for level, message in said if level in ("WARNING", "ERROR", "CRITICAL")]
     replies = [found[1] for _, message in said if (found := _REPLY.match(message))]
     replies = [re.sub(r"(?s)^b(['\"])(.*)\1$", r"\2", reply) for reply in replies]
-    return Outcome(fit(errors) or f"The channel reported {status}", fit(replies))
+    error = fit(errors) or f"The channel reported {status}"
+    if status == "timeout" or any("timed out" in reply for reply in replies):
+        error = f"{error.rstrip('.')}. It may have arrived"
+    return Outcome(error, fit(replies))
 
 
 def _service(url: str) -> apprise.NotifyBase:
-    service = apprise.Apprise.instantiate(url)
+    # A redirected POST goes on as a GET without the message, and would count as delivered.
+    service = apprise.Apprise.instantiate(url, apprise.AppriseAsset(http_redirects=False))
     if service is None:
         raise InputError("This is not a URL that apprise can send to")
+    # `optional` would report a failure as a success, and `retry` would hide attempts.
+    service.optional, service.retry = False, 0
+    if service.overflow_mode == apprise.OverflowMode.UPSTREAM and "overflow=" not in url:
+        # Or a message that is longer than the channel allows would be refused every time.
+        service.overflow_mode = apprise.OverflowMode.TRUNCATE
     return service

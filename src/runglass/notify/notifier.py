@@ -11,14 +11,13 @@ from runglass.model import times
 from runglass.model.errors import InputError, StoreError
 from runglass.model.notifications import Delivery, Notification
 from runglass.notify import expansion, watches
-from runglass.notify.receivers import address_of, named_receivers
+from runglass.notify.receivers import RECEIVERS_AT_ONCE, address_of, named_receivers
 from runglass.store import deliveries, presence
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
 _BACKOFF_FACTOR = 4
 _WATCH_EVERY_MS = 5 * times.SECOND
-_RECEIVERS_AT_ONCE = 64
 
 _Result = tuple[Delivery, str | None, str | None]
 """The status, the error and the channel's response."""
@@ -34,7 +33,7 @@ class Notifier:
         self._adopted: Notifications | None = None
         self._rules: expansion.DatedRules = []
         self._sending: set[asyncio.Task[None]] = set()
-        self._threads = ThreadPoolExecutor(_RECEIVERS_AT_ONCE, "runglass delivery")
+        self._threads = ThreadPoolExecutor(RECEIVERS_AT_ONCE, "runglass delivery")
         self._exits = AsyncExitStack()
         self._watched_at = 0
         self._started_at = clock()

@@ -12,6 +12,7 @@ from runglass.config.settings import Settings
 from runglass.model.masks import marker
 from runglass.record.masking import Masker
 
+RECEIVERS_AT_ONCE = 64
 _HOST = re.compile(r"(?:[\w.‹›-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?")
 _MAILBOX = re.compile(r"[\w.+-]+@[\w.-]+")
 # In most other schemes, what stands where a host would is a token.
