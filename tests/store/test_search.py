@@ -44,6 +44,8 @@ def logging(*lines):
 
 
 def indexed_words(sql):
+    if sql.connection.shared:
+        return sql.column("SELECT DISTINCT unnest(tsvector_to_array(words)) FROM search_words")
     sql.execute("CREATE VIRTUAL TABLE temp.known USING fts5vocab(main, search_words, row)")
     return sql.column("SELECT term FROM known")
 

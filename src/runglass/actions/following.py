@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from runglass.model.errors import StoreUnreachableError
 from runglass.model.logs import LogLine
 from runglass.model.runs import Run
 from runglass.store import liveness, logs, runs
@@ -30,11 +31,14 @@ async def states(store: Store, run_id: int) -> AsyncGenerator[Run]:
     looked_at = time.monotonic()
     async with aclosing(store.changes(heartbeat=0.5)) as changes:
         async for changed in changes:
-            # A store that other jobs keep busy is never quiet.
-            if not changed or time.monotonic() - looked_at > 1:
-                looked_at = time.monotonic()
-                await liveness.fail_lost_runs(store)
-            run = await store.read(runs.get, run_id)
+            try:
+                # A store that other jobs keep busy is never quiet.
+                if not changed or time.monotonic() - looked_at > 1:
+                    looked_at = time.monotonic()
+                    await liveness.fail_lost_runs(store)
+                run = await store.read(runs.get, run_id)
+            except StoreUnreachableError:
+                continue
             yield run
             if not run.active:
                 return

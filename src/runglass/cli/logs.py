@@ -88,6 +88,7 @@ class LogPrinter:
         from runglass.actions.runner_state import waiting_for
 
         said, looks = "", 0
+        self._store.outage_patience, self._store.report_outage = float("inf"), output.say_line
         async with aclosing(states(self._store, run_id)) as updates:
             async for run in updates:
                 await self.catch_up(run)

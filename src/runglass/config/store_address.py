@@ -34,6 +34,11 @@ class StoreAddress:
                 f"{source} is not the address of a store",
                 f"Give postgresql://user@host/database, or {OWN_FILE} for the home's own file.",
             )
+        if "@" in re.sub(r"^\w+://[^/@]*@", "", text):
+            raise StoreError(
+                f"{source} can be read in more than one way",
+                "In the password, percent-encode @ as %40 and / as %2F.",
+            )
         return cls(home, None if text == OWN_FILE else text)
 
     def exists(self) -> bool:

@@ -32,7 +32,7 @@ Duty = Callable[[int], Awaitable[None]]
 class Service:
     def __init__(self, store: Store, report: Callable[[str], None]) -> None:
         self._store = store
-        self._report = report
+        self._report = store.report_outage = report
         self._name = presence.new_name("runner")
         self._around = Surroundings(store, Catalog(store.home), load_settings(store.home), report)
         self._pool = Pool(store, self._name, self._around.settings.concurrency, report=report)

@@ -67,6 +67,9 @@ class Store:
         """Set while a database server is out of reach."""
         self.outage_patience = 0.0
         """How long a `read` waits for it to come back."""
+        self.report_outage: Callable[[str], None] = lambda _: None
+        """Told once when an outage begins, and once when it is over."""
+        self._outages = 0
         self._patience = patience
         self._repeatable = repeatable
         self._lanes: dict[str, asyncio.Task[_Lane]] = {}
@@ -145,7 +148,7 @@ class Store:
         Writes made while the caller is busy collapse into one. During an `outage` it yields False,
         and True once it is over. Close it with `aclosing`.
         """
-        closing = threading.Event()
+        closing, outages = threading.Event(), self._outages
         # A lane of its own, so that leaving the store also ends a watcher that was left open.
         name = f"watch {id(closing)}"
         self._watchers.add(closing)
@@ -159,7 +162,8 @@ class Store:
                     yield False
                     await asyncio.sleep(_RECONNECT_SECONDS)
                 else:
-                    yield changed
+                    missed, outages = outages != self._outages, self._outages
+                    yield changed or missed
         finally:
             closing.set()
             self._watchers.discard(closing)
@@ -168,6 +172,9 @@ class Store:
                 self._lanes.pop(name, None)
 
     async def _read(self, lane: str, query: Callable[[Sql], T]) -> T:
+        if self.outage and self._watchers and not self.outage_patience:
+            # Over a cut network each try takes seconds, and a watcher is trying already.
+            raise StoreUnreachableError(self.outage.message)
         long, cancellable = lane.startswith("scan"), Sql()
         try:
             return await self._call(
@@ -193,10 +200,19 @@ class Store:
         try:
             result = await (await self._lane(lane)).call(run)
         except StoreUnreachableError as error:
-            self.outage = error
+            self._note_outage(error)
             raise
-        self.outage = None
+        if self.outage:
+            self._note_outage(None)
         return result
+
+    def _note_outage(self, error: StoreUnreachableError | None) -> None:
+        if error is None:
+            self.report_outage("Reconnected to the store")
+        elif self.outage is None:
+            self._outages += 1
+            self.report_outage(f"{error.message.rstrip('.')}. Reconnecting")
+        self.outage = error
 
     async def _lane(self, name: str) -> _Lane:
         """Each is opened on first use."""

@@ -20,7 +20,7 @@ from textual.driver import Driver
 from textual.notifications import SeverityLevel
 
 from runglass.formats import crashes
-from runglass.model.errors import RunglassError
+from runglass.model.errors import RunglassError, StoreUnreachableError
 from runglass.store import runs
 from runglass.store.database import Store
 from runglass.tui import acting
@@ -230,6 +230,8 @@ class Explorer(PersonalApp, inherit_bindings=False):
         """An error that is meant for people becomes a notice."""
         try:
             await work
+        except StoreUnreachableError:
+            pass  # The header says so, and the page is loaded again afterwards.
         except RunglassError as error:
             self.notify(str(error), severity="error")
 

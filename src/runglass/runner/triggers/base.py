@@ -35,7 +35,7 @@ class Surroundings:
         try:
             yield
         except StoreUnreachableError:
-            pass  # `Peers` says that once, for everyone.
+            pass  # The store reports that once, for everyone.
         except (RunglassError, StepError, OSError) as error:
             if self._said.get(subject) != str(error):
                 self.report(f"{subject}: {error}")

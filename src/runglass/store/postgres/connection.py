@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import psycopg
 from psycopg.errors import LockNotAvailable
@@ -19,6 +20,7 @@ STALLED_WRITER_SECONDS = 10
 """A writer that falls silent for this long in its turn is cut off, so that the others go on."""
 
 _WATCH_SECONDS = 0.1
+_SLOW_SECONDS = 0.05
 _ASK_AGAIN_SECONDS = 0.25
 
 
@@ -43,6 +45,7 @@ class PostgresConnection(Connection):
         self._give_up = give_up
         self._name, self._serial = os.urandom(8).hex(), 0
         self._listening = self._cancelled = False
+        self._cancelling = threading.Lock()
         with self._translated():
             self.driver = schema.connect(address)
             try:
@@ -80,10 +83,11 @@ class PostgresConnection(Connection):
         with self._translated():
             self._begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             try:
-                sql.on_cancel = self._cancel if long else None
+                sql.on_cancel = partial(self._cancel_if_slow, sql) if long else None
                 return query(sql)
             finally:
-                sql.on_cancel = None
+                with self._cancelling:
+                    sql.on_cancel = None
                 with suppress(psycopg.Error):
                     # Unlike a rollback, it keeps psycopg's prepared statements.
                     self._send("COMMIT")
@@ -101,11 +105,12 @@ class PostgresConnection(Connection):
                 raise
             try:
                 self._send(f"SELECT end_write('{self._name}', {self._serial}); COMMIT")
-            except psycopg.Error:
-                with suppress(psycopg.Error):
+            except psycopg.Error as error:
+                if not self.driver.closed:
                     self._send("ROLLBACK")
-                if not (self.driver.closed and self._was_committed()):
                     raise
+                if not self._was_committed():
+                    raise self._unreachable(error) from error
             return result
 
     def alone(self, query: Callable[[Sql], T], sql: Sql) -> T:
@@ -180,15 +185,20 @@ class PostgresConnection(Connection):
                 break
         return False
 
-    def _cancel(self) -> None:
-        def cancel(request: psycopg.pq.abc.PGcancel) -> None:
-            with suppress(psycopg.Error):
-                request.cancel()
+    def _cancel_if_slow(self, sql: Sql) -> None:
+        """Most statements end sooner by themselves than a new connection is made."""
 
-        with suppress(psycopg.Error):
-            request = self.driver.pgconn.get_cancel()
-            self._cancelled = True
-            threading.Thread(target=cancel, args=(request,), daemon=True).start()
+        def cancel() -> None:
+            with self._cancelling:
+                if sql.on_cancel is None:
+                    return
+                driver, self._cancelled = self.driver, True
+            with suppress(psycopg.Error):
+                driver.cancel_safe()
+
+        timer = threading.Timer(_SLOW_SECONDS, cancel)
+        timer.daemon = True
+        timer.start()
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -197,14 +207,14 @@ class PostgresConnection(Connection):
         except (psycopg.IntegrityError, psycopg.errors.SyntaxError):
             raise
         except psycopg.Error as error:
-            reason = _reason(error)
             if not hasattr(self, "driver") or (self.driver.closed and _is_connection(error)):
-                leases.note_outage()
-                raise StoreUnreachableError(
-                    f"Cannot reach the store {self._address}: {reason}"
-                ) from error
+                raise self._unreachable(error) from error
             kind = StoreBusyError if isinstance(error, LockNotAvailable) else StoreError
-            raise kind(f"Cannot use the store {self._address}: {reason}") from error
+            raise kind(f"Cannot use the store {self._address}: {_reason(error)}") from error
+
+    def _unreachable(self, error: psycopg.Error) -> StoreUnreachableError:
+        leases.note_outage()
+        return StoreUnreachableError(f"Cannot reach the store {self._address}: {_reason(error)}")
 
 
 def _is_connection(error: psycopg.Error) -> bool:

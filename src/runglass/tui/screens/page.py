@@ -137,24 +137,28 @@ class Page(Screen[None], inherit_bindings=False):
         return spread(left, joined([note, self.home_label(room)]), width)
 
     def home_label(self, width: int) -> Line:
-        """Being read-only, which always shows, then the zone and the home where there is room."""
+        """An outage or being read-only, then the zone and the home where there is room."""
         mark = [Span("read-only", "warning", tip="You can look, but change nothing")]
         mark *= self.app.store.readonly
+        if outage := self.app.store.outage:
+            mark = [Span("! reconnecting", "error bold", tip=outage.message)]
         width -= width_of(mark) + 3 * len(mark)
         said = times.zone_name()
         zone = [Span(said, "muted", "screen.times", f"Times are in {said}. Click to switch")]
         return joined([mark, zone * (width >= len(said)), self._home(width - len(said) - 3)])
 
     def _home(self, width: int) -> Line:
-        path = str(self.app.store.home.path)
-        shown = path
-        if self.app.store.home.path.is_relative_to(Path.home()):
-            shown = str("~" / self.app.store.home.path.relative_to(Path.home()))
+        store = self.app.store
+        shown, tip = str(store.home.path), f"The home folder: {store.home.path}"
+        if store.shared:
+            shown, tip = str(store.address).partition("://")[2], f"The store: {store.address}"
+        elif store.home.path.is_relative_to(Path.home()):
+            shown = str("~" / store.home.path.relative_to(Path.home()))
         if len(shown) > width:
             # In ASCII an ellipsis is drawn as ~, which here would mean the user's own folder.
             cut = "..." if self.app.abilities.ascii_only else "…"
             shown = cut + shown[len(shown) - width + len(cut) :]
-        return [Span(shown, "muted", tip=f"The home folder: {path}")] if width >= 8 else []
+        return [Span(shown, "muted", tip=tip)] if width >= 8 else []
 
     def on_descendant_focus(self) -> None:
         self.redraw()
@@ -249,14 +253,20 @@ class TabPage(Page):
         return name.lower() == (self._coming_tab or self.place).lower()
 
     def _runner(self, room: int) -> Line:
+        if self.app.store.outage:
+            return []
         state = self.app.runner
         if state and state.schedules_idle:
             said = "! schedules need runglass serve" if room >= 48 else "! no runner"
             said = said if room >= len(said) + 2 else "!"
             return [Span(said, "warning", tip="Schedules exist, and no runner is alive")]
         if state and state.working:
+            who = f"{len(state.hosts)} runners" if len(state.hosts) > 1 else "runner"
             load = f" {state.busy}/{state.concurrency}" if state.concurrency else ""
-            return [Span("● ", "success"), Span(f"runner{load}", "muted")]
+            return [
+                Span("● ", "success"),
+                Span(f"{who}{load}", "muted", tip=", ".join(state.hosts)),
+            ]
         return []
 
     async def action_next_tab(self, direction: int) -> None:

@@ -1,0 +1,90 @@
+"""Opening a store in PostgreSQL, and the ways in which it must match SQLite."""
+
+import asyncio
+
+import pytest
+
+from runglass.config.store_address import StoreAddress
+from runglass.formats.needle import Needle
+from runglass.model.errors import StoreError
+from runglass.model.filters import Filter
+from runglass.model.status import Level, Status
+from runglass.store import failures, indexer, search, upkeep
+from runglass.store.database import Store
+from runglass.store.postgres import words
+from tests.support.cli import runglass, runglass_json
+from tests.support.factories import add_run
+
+
+async def open_once(home, url):
+    async with Store(home, address=StoreAddress(home, url)) as store:
+        return await store.read(upkeep.columns)
+
+
+async def test_many_open_an_empty_database_at_once_and_get_sqlites_tables(home, postgres):
+    url = postgres.url(postgres.new_database())
+    found = await asyncio.gather(*(open_once(home, url) for _ in range(6)))
+    assert found == [await open_once(home, None)] * 6
+
+
+async def test_a_newer_store_is_refused_untouched(home, postgres, database):
+    postgres.execute(database, "UPDATE runglass.format SET version = 99")
+    with pytest.raises(StoreError, match="has format 99"):
+        await open_once(home, postgres.url(database))
+    assert postgres.execute(database, "TABLE runglass.format") == [(99,)]
+
+
+async def test_a_role_that_may_only_read_can_browse(store, postgres, database, monkeypatch):
+    await add_run(store, "seen", Status.PENDING)
+    postgres.execute(database, f"CREATE ROLE viewer_{database} LOGIN IN ROLE pg_read_all_data")
+    monkeypatch.setenv("RUNGLASS_STORE", postgres.url(database, user=f"viewer_{database}"))
+    assert [run["name"] for run in runglass_json("ls")] == ["seen"]
+    assert "only" in runglass("stop", "1", expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("address", "said"),
+    [
+        ("postgresql://owner:hunter2@127.0.0.1:{port}/absent", 'database "absent" does not exist'),
+        ("postgresql://owner:hunter2@127.0.0.1:{port}/x?nonsense=1", "is not valid"),
+        ("postgresql://owner:a@hunter2@127.0.0.1:{port}/x", "percent-encode"),
+        ("postgresql://owner:a/hunter2@127.0.0.1:{port}/x", "percent-encode"),
+        ("postgresql://127.0.0.1:{port}/x?user=nobody&password=hunter2", "does not exist"),
+        ("mysql://owner:hunter2@127.0.0.1:{port}/x", "is not the address of a store"),
+    ],
+)
+def test_a_bad_address_is_named_without_its_password(address, said, postgres, monkeypatch, home):
+    monkeypatch.setenv("RUNGLASS_STORE", address.format(port=postgres.port))
+    message = runglass("ls", expect=1).stderr
+    assert said in message
+    assert "hunter2" not in message
+    assert not home.database.exists()
+
+
+def test_settings_that_cannot_be_read_never_mean_the_local_file(home, monkeypatch):
+    monkeypatch.delenv("RUNGLASS_STORE")
+    home.settings.write_text('store = "postgresql://127.0.0.1:9/x"\nconcurrency = = 2\n')
+    assert "Cannot tell which store to use" in runglass("ls", expect=1).stderr
+    assert not home.database.exists()
+
+
+async def test_text_that_postgresql_dislikes_is_stored(store):
+    details = {"cwd": "a\0b \ud800 \\u", "until": "x"}
+    await add_run(store, "job", details=details)
+    failed = await add_run(store, "job", Status.FAILED, end={"error": "a\0b 100%s"})
+    assert failed.error == "a\x1ab 100%s"
+    assert await store.read(failures.last_success, "job", "production") is None
+
+
+async def test_words_past_the_limits_of_the_index_are_found(store, monkeypatch):
+    async def found(text):
+        await indexer.catch_up(store)
+        results = await store.scan(search.search, Needle(text), Filter())
+        return [hit.run.id for hit in results.hits]
+
+    long = "ab+" * 20 + "é" + "x" * 250
+    await add_run(store, fill=lambda recording: recording.log(Level.INFO, long))
+    assert await found(long) == [1]
+    monkeypatch.setattr(words, "_LARGEST_ENTRY", 10)
+    await add_run(store, fill=lambda recording: recording.log(Level.INFO, "one rare word"))
+    assert (await found("rare"), await found("absent")) == ([2], [])

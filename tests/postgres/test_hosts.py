@@ -1,0 +1,220 @@
+"""Several hosts on one store."""
+
+import signal
+import sys
+import threading
+from collections import Counter
+
+import pytest
+
+from runglass.actions.runner_state import runner_state, waiting_for
+from runglass.actions.starting import queue_run
+from runglass.config import keys
+from runglass.config.catalog import Catalog
+from runglass.model import filters
+from runglass.model.status import Status
+from runglass.record.sealing import unseal_transaction
+from runglass.store import history, runs, transactions
+from tests.support.factories import messages
+from tests.support.pipelines import install
+from tests.support.processes import PATIENCE, send
+from tests.support.receiving import all_runs, runs_become
+from tests.support.serving import reaches
+from tests.support.soak import scale
+from tests.support.waiting import until
+
+WRITE = """
+    steps:
+      - id: fetch
+        http: {url: "{{ vars.api }}/read"}
+      - id: push
+        http: {method: POST, url: "{{ vars.api }}/writes", json: {run: "{{ run.id }}"}}
+"""
+
+
+@pytest.fixture
+def queue(store, server):
+    """Queues a run of `push`, which reads once and then writes its own id."""
+    server.routes |= {"/read": {"a": 1}, "/writes": {}}
+    install(store.home, WRITE, "push", server.url)
+    keys.sign(store.home, b"")
+    definition = Catalog(store.home).find("push")
+    return lambda: queue_run(store, definition)
+
+
+def written(server):
+    return Counter(request.json["run"] for request in server.to("/writes"))
+
+
+def hold_first(server, path):
+    """The first request there gets its answer once the returned event is set."""
+    go, answer = threading.Event(), server.routes[path]
+
+    def route(_):
+        if len(server.to(path)) == 1:
+            go.wait(PATIENCE)
+        return answer
+
+    server.routes[path] = route
+    return go
+
+
+def signal_all(host, number):
+    for process_id in (*(process.pid for process in host.started), *host.background()):
+        send(process_id, number)
+
+
+async def test_three_runners_drain_the_queue_through_a_dead_host_and_a_restart(
+    store, server, host, queue, postgres
+):
+    total = scale(150, 3000)
+    store.outage_patience = PATIENCE
+    ids = [await queue() for _ in range(total)]
+    (store.home.settings).write_text("concurrency = 2\n")
+    hosts = [host(name, lease=scale("5s", "30s")) for name in ("one", "two", "three")]
+    services = [each.start("serve") for each in hosts]
+
+    async def count(text):
+        return await store.read(history.count, filters.parse(text))
+
+    async def victim_is_working():
+        working = {run.host for run in await all_runs(store, "status:running")}
+        return "one" in working and await count("status:success") >= total // 10
+
+    await until(victim_is_working, 10 * PATIENCE)
+    hosts[0].close()
+    await until(lambda: len(server.to("/writes")) >= total // 2, 10 * PATIENCE)
+    postgres.crash()
+    for service in services[1:]:
+        await service.says("Reconnecting")
+    postgres.start()
+
+    async def drained():
+        return not await count("is:active")
+
+    await until(drained, 10 * PATIENCE)
+    ended, writes = await all_runs(store), written(server)
+    assert [run.id for run in ended] == ids
+    assert max(writes.values()) == 1
+    # Only the dead host can leave a write in doubt, one for each worker, and it is not sent again.
+    held = [run for run in ended if run.status is not Status.SUCCESS]
+    assert [run.unknown_writes for run in held] in ([], [1], [1, 1])
+    assert writes.keys() >= {run.id for run in ended if run not in held}
+    assert {run.host for run in ended} >= {"two", "three"}
+    assert await store.read(lambda sql: sql.rows("TABLE procrastinate_jobs")) == []
+    for service in services[1:]:
+        await service.says("Reconnected")
+        assert service.alive
+        assert "Traceback" not in service.said
+
+
+async def test_a_host_that_comes_back_after_its_lease_writes_nothing(store, server, host, queue):
+    go = hold_first(server, "/read")
+    one, two = host("one"), host("two")
+    one.start("serve")
+    run_id = await queue()
+    await until(lambda: server.to("/read"), PATIENCE)
+    signal_all(one, signal.SIGSTOP)
+    two.start("serve")
+    run = await reaches(store, run_id, Status.SUCCESS)
+    log = await messages(store, run_id)
+    assert (run.host, run.attempt) == ("two", 2)
+    assert "Its runner on one was lost. Starting attempt 2 of 7" in log
+
+    (worker,) = one.background("runglass.runner.worker")
+    go.set()
+    signal_all(one, signal.SIGCONT)
+    await until(lambda: worker not in one.background(), PATIENCE)
+    assert written(server) == {run_id: 1}
+    assert await messages(store, run_id) == log
+
+
+async def test_a_write_in_flight_on_a_dead_host_is_held_for_a_person(store, server, host, queue):
+    go = hold_first(server, "/writes")
+    one, two = host("one"), host("two")
+    one.start("serve")
+    run_id = await queue()
+    await until(lambda: server.to("/writes"), PATIENCE)
+    await two.start("serve").says("Serving")
+    one.close()
+    run = await reaches(store, run_id, Status.FAILED)
+    go.set()
+    assert (run.host, run.unknown_writes) == ("two", 1)
+    assert written(server) == {run_id: 1}
+
+
+async def test_each_slot_fires_once_and_all_hosts_share_a_revision(store, host, queue):
+    ticking = """
+        triggers: [{cron: "* * * * * *", timezone: UTC}]
+        steps: [{id: make, map: {a: 1}}]
+    """
+    install(store.home, ticking, "tick", "http://127.0.0.1:9")
+    for name in ("one", "two", "three"):
+        await host(name, lease="30s").start("serve").says("Serving")
+
+    async def all_are_up():
+        return len((await runner_state(store)).hosts) == 3
+
+    await until(all_are_up, PATIENCE)
+    assert (await runner_state(store)).concurrency == 12
+    enough = len(await all_runs(store)) + 4
+
+    async def fired():
+        return found if len(found := await all_runs(store)) >= enough else None
+
+    found = await until(fired, PATIENCE)
+    slots = [run.queued_at for run in found]
+    assert slots == list(range(slots[0], slots[-1] + 1, 1000))
+    assert {run.revision for run in found} == {1}
+
+
+async def test_a_runner_says_what_it_lacks_and_leaves_those_runs(store, server, host, queue):
+    keyless, empty, whole = host("keyless", bare=True), host("empty"), host("whole")
+    refused = keyless.start("serve")
+    assert await refused.ends() == 1
+    assert "lacks the store's secret.key" in refused.said
+
+    (empty.home.pipelines / "push.yaml").unlink()
+    lacking = empty.start("serve")
+    await lacking.says("Serving")
+    run = await store.read(runs.get, await queue())
+
+    async def explained():
+        return await waiting_for(store, run) == "for a runner on a host that has push"
+
+    await until(explained, PATIENCE)
+    whole.start("serve")
+    assert (await reaches(store, run.id, Status.SUCCESS)).host == "whole"
+    await lacking.says("This host lacks 1 pipeline that others have")
+
+    other = host("other")
+    (other.home.path / "signing.key").unlink()
+    await other.start("serve").says("lacks the store's signing.key")
+
+
+async def test_a_host_that_only_records_needs_no_key(store, server, host):
+    server.routes["/a"] = {}
+    script = (
+        "import urllib.request as r, sys;"
+        " r.urlopen(r.Request(sys.argv[1], headers={'Authorization': 'Bearer s3cret-token-1'}))"
+    )
+    laptop = host("laptop", bare=True)
+    job = laptop.start("exec", "--", sys.executable, "-c", script, f"{server.url}/a")
+    assert (await job.ends(), job.said) == (0, "")
+    (run,) = await runs_become(store, "", Status.SUCCESS)
+    call = await store.read(transactions.get, run.id, 1)
+    assert run.host == "laptop"
+    assert not laptop.home.secret_key.exists()
+    assert "s3cret" not in repr(call.request.headers)
+    assert "s3cret" in repr(unseal_transaction(store.home, call).request.headers)
+
+
+async def test_a_file_from_outside_the_home_runs_where_it_was_started(store, host, queue):
+    await host("runner").start("serve").says("Serving")
+    laptop = host("laptop")
+    file = laptop.home.path.parent / "trial.yaml"
+    file.write_text("name: push\nsteps: [{id: make, map: {a: 1}}]\n")
+    for wanted in (file, "push"):
+        started = laptop.start("run", wanted)
+        assert await started.ends() == 0, started.said
+    assert [run.host for run in await all_runs(store)] == ["laptop", "runner"]

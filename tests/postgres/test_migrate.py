@@ -1,0 +1,90 @@
+"""Copying a store to the other kind of database, and back."""
+
+import pytest
+
+from runglass.actions.migrating import migrate
+from runglass.actions.starting import queue_run
+from runglass.config.catalog import Catalog
+from runglass.config.home import Home
+from runglass.model.errors import RunglassError
+from runglass.model.status import Status
+from runglass.store import indexer, search_index, upkeep
+from runglass.store.database import Store
+from runglass.store.postgres import loading
+from tests.support import direct
+from tests.support.cli import runglass, runglass_json
+from tests.support.factories import add_run, call
+from tests.support.orders import order_run
+from tests.support.pipelines import install
+from tests.support.serving import reaches, serving
+
+
+@pytest.fixture
+def url(postgres, monkeypatch):
+    """Of an empty database. The store is in SQLite to begin with."""
+    monkeypatch.delenv("RUNGLASS_STORE")
+    return postgres.url(postgres.new_database())
+
+
+@pytest.fixture
+async def filled(url, home):
+    install(home, "steps: [{id: make, map: {a: 1}}]", "waits", "http://127.0.0.1:9")
+    secret = call(headers=[("Authorization", "Bearer s3cret-token-1")], reply=bytes(600_000))
+    async with Store(home) as store:
+        await order_run(store, "ORD-1234567", at=9000, failed=True)
+        await add_run(store, "naïve 注文", fill=lambda recording: recording.transaction(secret))
+        await indexer.catch_up(store)
+        await order_run(store, "ORD-1234567", at=10_000)
+        await queue_run(store, Catalog(home).find("waits"))
+        pruned = await add_run(store)
+        await store.write(lambda sql: sql.execute(f"DELETE FROM runs WHERE id = {pruned.id}"))
+
+
+def as_users_see_it(*options):
+    commands = ("ls --json", "search 1234567 --json", "export 1", "curl 2 1 --with-secrets")
+    return [runglass(*command.split(), *options).stdout for command in commands]
+
+
+async def test_there_and_back(filled, url, home, monkeypatch, tmp_path):
+    seen, file = as_users_see_it(), home.database.read_bytes()
+    assert "Copied and verified 4 runs" in runglass("migrate", url).stderr
+    assert home.database.read_bytes() == file
+    assert "has runs already" in runglass("migrate", url, expect=2).stderr
+
+    home.settings.write_text(f'store = "{url}"\n')
+    assert as_users_see_it() == seen
+    assert "exists" in runglass("migrate", "sqlite", expect=2).stderr
+    runglass("migrate", tmp_path / "back")
+    assert as_users_see_it("--home", tmp_path / "back") == seen
+
+    for each in (home, Home(tmp_path / "back")):
+        async with Store(each) as store:
+            assert await store.write(search_index.check) == []
+            assert (await add_run(store)).id == 6
+    async with Store(home) as store, serving():
+        await reaches(store, 4, Status.SUCCESS)
+        assert "A runner" in runglass("migrate", tmp_path / "again", expect=1).stderr
+
+
+async def test_a_backup_is_a_sqlite_file(store, tmp_path, monkeypatch):
+    await add_run(store, "kept")
+    restored = Home(tmp_path / "restored")
+    restored.create()
+    runglass("backup", restored.database)
+    monkeypatch.delenv("RUNGLASS_STORE")
+    assert [run["name"] for run in runglass_json("ls", "--home", restored.path)] == ["kept"]
+
+
+def test_a_copy_that_differs_is_not_kept(filled, url, home, monkeypatch):
+    insert = loading.insert
+
+    def faulty(sql, table, columns, rows):
+        stored = insert(sql, table, columns, rows)
+        sql.execute("UPDATE steps SET items_in = items_in + 1")
+        return stored
+
+    monkeypatch.setattr(loading, "insert", faulty)
+    with pytest.raises(RunglassError, match="The copy of steps differs"):
+        migrate(home, url, lambda *_: None)
+    monkeypatch.setenv("RUNGLASS_STORE", url)
+    assert direct.blocking(home, upkeep.run_count) == 0
