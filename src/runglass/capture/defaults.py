@@ -26,7 +26,7 @@ def _from_settings(home: Home) -> str:
     # Not in store/: the environment picks the secrets that a retry gets.
     memo, checksum = (
         home.own_folder / ".environment",
-        f"{zlib.crc32(home.settings.read_bytes()):08x}",
+        f"{zlib.crc32(home.settings_unparsed()):08x}",
     )
     with suppress(OSError, ValueError):
         name, _, checked = memo.read_text(encoding="utf-8").rpartition(" ")

@@ -5,10 +5,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from runglass.config.home import MAX_FILE_BYTES
 from runglass.formats.slips import line_of, slip_in
 from runglass.model.errors import InputError
 
-MAX_FILE_BYTES = 1024 * 1024
 MAX_KEY_PARTS = 64
 _USUAL_BYTES = 8192
 

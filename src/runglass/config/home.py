@@ -7,6 +7,8 @@ from pathlib import Path
 
 from runglass.model.errors import StoreError
 
+MAX_FILE_BYTES = 1024 * 1024
+"""For the files that people write: settings, pipelines, secrets and themes."""
 MACHINE_SETTING = Path("/etc/runglass/home")
 """A file that holds the path of the home that all users of the machine share."""
 
@@ -84,6 +86,11 @@ class Home:
 
         digest = sha256(os.fsencode(self.path.resolve())).hexdigest()[:16]
         return user_state_path("runglass") / "homes" / digest
+
+    def settings_unparsed(self) -> bytes:
+        """For a quick look. Of a file that is too large, and will be refused, only the start."""
+        with self.settings.open("rb") as file:
+            return file.read(MAX_FILE_BYTES + 1)
 
     def pipeline_files(self) -> list[Path]:
         return sorted(

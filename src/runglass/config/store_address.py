@@ -57,7 +57,7 @@ def _from_settings(home: Home) -> object:
     """Every command asks, so the file is parsed only if it may name a store."""
     try:
         # Without NULs, a key can be looked for in any Unicode encoding.
-        text = home.settings.read_bytes().replace(b"\0", b"")
+        text = home.settings_unparsed().replace(b"\0", b"")
     except FileNotFoundError:
         return OWN_FILE
     except OSError as error:

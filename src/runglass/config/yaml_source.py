@@ -1,11 +1,11 @@
 """YAML as plain data that remembers where each value was written."""
 
 import re
-import warnings
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer, ComposerError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.reader import ReaderError
@@ -20,6 +20,8 @@ MAX_DEPTH = 64
 
 Location = tuple[str | int, ...]
 
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_TOO_MANY = f"more than {MAX_VALUES:,} values"
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 _UNQUOTED_EXPRESSION = 'Put quotes around a value that starts with {{, like "{{ item.id }}".'
 _TAG = 'Put quotes around text that starts with !. A secret is "{{ secrets.NAME }}".'
@@ -60,11 +62,33 @@ class Document:
         return self.places.get(found, f"{self.name}:1:1")
 
 
+class _Composer(Composer):
+    """Stops at a limit, since parsing the rest of such a file could take minutes."""
+
+    def __init__(self, loader: Any = None) -> None:
+        super().__init__(loader)
+        self.warn_double_anchors = False
+        self._nodes = self._open = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._nodes += 1
+        # Keys are nodes too.
+        if self._nodes > 2 * MAX_VALUES or self._open > MAX_DEPTH:
+            reason = _TOO_DEEP if self._open > MAX_DEPTH else _TOO_MANY
+            raise ComposerError(None, None, reason, self.parser.peek_event().start_mark)
+        self._open += 1
+        try:
+            return super().compose_node(parent, index)
+        finally:
+            self._open -= 1
+
+
 def read_yaml(text: str, name: str) -> Document:
     document = Document(name)
     try:
-        with warnings.catch_warnings(action="ignore"):  # An anchor may be given again.
-            node = YAML(typ="safe", pure=True).compose(text)
+        yaml = YAML(typ="safe", pure=True)
+        yaml.Composer = _Composer
+        node = yaml.compose(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         reason = error.problem or error.context
@@ -77,8 +101,6 @@ def read_yaml(text: str, name: str) -> Document:
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         # The parser lets Python's own errors out for a bad escape or %YAML line.
         raise InputError(f"{name}: not valid YAML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{name}: nested more than {MAX_DEPTH} levels deep") from None
     if node is not None:
         document.data = _Builder(document).build(node, ())
     return document
@@ -106,9 +128,9 @@ class _Builder:
         self._document.places.setdefault(location, place)
         self._values += 1
         if self._values > MAX_VALUES:
-            raise InputError(f"{place}: more than {MAX_VALUES:,} values once aliases are expanded")
+            raise InputError(f"{place}: {_TOO_MANY} once aliases are expanded")
         if depth > MAX_DEPTH:
-            raise InputError(f"{place}: nested more than {MAX_DEPTH} levels deep")
+            raise InputError(f"{place}: {_TOO_DEEP}")
         if not str(node.tag).startswith("tag:yaml.org,"):
             raise InputError(f"{place}: {node.tag} is a tag, which means nothing here", _TAG)
         if isinstance(node, MappingNode):

@@ -1,7 +1,7 @@
 """A transaction in one line."""
 
 from runglass.formats import words
-from runglass.model.transactions import Transaction, header
+from runglass.model.transactions import BodyState, Transaction, header
 
 
 def outcome(call: Transaction) -> str:
@@ -20,6 +20,9 @@ def log_message(call: Transaction) -> str:
         message = f"{message} {call.response.reason}".rstrip()
     if call.duration_ms is not None:
         message += f" in {words.duration(call.duration_ms)}"
+    for side, sent in (("request", call.request), ("response", call.response)):
+        if sent and sent.body.state is BodyState.CUT and sent.body.data and not call.error:
+            message += f", {side} body cut at {len(sent.body.data):,} bytes"
     return message if call.attempt == 1 else f"{message} (attempt {call.attempt})"
 
 

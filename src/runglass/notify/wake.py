@@ -55,7 +55,7 @@ def _notifies(home: Home) -> bool:
 
 def _settings_text(home: Home) -> bytes:
     """Enough to look for a key in, whichever Unicode encoding the file has."""
-    return home.settings.read_bytes().replace(b"\0", b"") if home.settings.exists() else b""
+    return home.settings_unparsed().replace(b"\0", b"") if home.settings.exists() else b""
 
 
 def _lacks_secrets(home: Home) -> bool:

@@ -1,11 +1,12 @@
 """The user's own keys. Screens bind the usual ones, and a pressed key is translated to those."""
 
-import tomllib
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from textual.keys import _character_to_key, format_key
 
+from runglass.config.files import parse_toml, read_text
 from runglass.config.home import Home
 from runglass.model.errors import InputError
 from runglass.tui.drawing.spans import KEYCAP, Line, Span
@@ -46,11 +47,10 @@ class Keymap:
     @classmethod
     def of(cls, home: Home) -> "Keymap":
         """Pydantic is slow to import, so it reads the settings only to say where a fault is."""
-        with suppress(ValueError, RecursionError, InputError):
-            try:
-                written = tomllib.loads(home.settings.read_text("utf-8-sig")).get("keys")
-            except OSError:
-                return cls()
+        if not os.access(home.settings, os.R_OK):
+            return cls()
+        with suppress(InputError):
+            written = parse_toml(read_text(home.settings), home.settings).get("keys")
             if written is None:
                 return cls()
             from runglass.config.keymap import checked_keys

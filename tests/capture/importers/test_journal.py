@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runglass.actions.pipelines import definition_of
+from runglass.actions.resolving import resolve
 from runglass.capture.importers.journal_format import Content
 from runglass.config.home import Home
 from runglass.formats.curl import command_for
@@ -19,10 +21,28 @@ from runglass.model.schedules import RetrySchedule
 from runglass.model.status import Category, Kind, Level, Status, Trigger
 from runglass.model.transactions import Body, BodyState
 from runglass.record.sealing import unseal_transaction
-from runglass.store import logs, operations, payloads, runs, transactions
+from runglass.store import (
+    definitions,
+    failures,
+    logs,
+    operations,
+    payloads,
+    pruning,
+    runs,
+    transactions,
+)
 from runglass.store.database import Store
-from tests.capture.importers.samples import START, exported, import_all, imported, rows
+from tests.capture.importers.samples import (
+    START,
+    exported,
+    failing_trace,
+    import_all,
+    imported,
+    rows,
+    spans_document,
+)
 from tests.support.factories import add_run, call, everything_stored
+from tests.support.pipelines import install
 
 
 @pytest.fixture
@@ -198,3 +218,30 @@ async def test_a_damaged_journal_is_refused_whole(store, elsewhere, damage, mess
 @given(st.binary() | st.text().map(str.encode))
 def test_any_bytes_come_back(data):
     assert Content.of(Body(data)).body().data == data
+
+
+async def test_a_journal_carries_the_definition_and_the_resolution(engine, elsewhere):
+    steps = "steps: [{id: a, http: {url: '{{ vars.api }}/none', auth: {bearer: typed-secret-1}}}]"
+    run = await engine.run(steps)
+    await resolve(engine.store, [run.id], "The shop moved it")
+    journal = await exported(engine.store, await engine.store.read(runs.get, run.id))
+    install(elsewhere.home, "steps: [{id: a, map: 1}]")
+    copy = await imported(elsewhere, journal)
+
+    shown = await definition_of(elsewhere, copy)
+    assert shown.revision.source == (await definition_of(engine.store, run)).revision.source
+    assert b"typed-secret-1" not in journal and "+steps: [{id: a, map: 1}]" in shown.changes
+    assert (await elsewhere.read(failures.resolution, copy.id)).note == "The shop moved it"
+    assert await exported(elsewhere, copy) == journal
+    with pytest.raises(RunglassError, match="No definition of job"):
+        await elsewhere.read(definitions.get, "job")
+
+    assert await elsewhere.read(pruning.unused_revisions) == []
+    await elsewhere.write(lambda sql: sql.execute("UPDATE runs SET uuid = 'gone'"))
+    assert await elsewhere.read(pruning.unused_revisions) == [(f"imported:{copy.uuid}", 1)]
+
+
+async def test_the_journal_of_a_trace_is_the_same_after_an_import(store, elsewhere):
+    journal = await exported(store, await imported(store, spans_document(*failing_trace())))
+    assert await exported(elsewhere, await imported(elsewhere, journal)) == journal
+    assert not (await import_all(elsewhere, journal))[0].changed

@@ -133,17 +133,10 @@ def _message(message: Request | Response, http_version: str) -> dict[str, Any]:
     return {
         "httpVersion": http_version,
         "headers": _pairs(message.headers),
-        "cookies": _pairs(_cookies(message)),
+        "cookies": [],  # Their headers are masked whole.
         "headersSize": -1,
         "bodySize": size,
     }
-
-
-def _cookies(message: Request | Response) -> Headers:
-    sent = isinstance(message, Request)
-    lines = [v for k, v in message.headers if k.lower() == ("cookie" if sent else "set-cookie")]
-    cookies = [part.strip() for line in lines for part in line.split(";")[: None if sent else 1]]
-    return [cookie.partition("=")[::2] for cookie in cookies if "=" in cookie]
 
 
 def _content(message: Request | Response) -> dict[str, str]:

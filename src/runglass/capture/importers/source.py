@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import hashlib
-import math
 import os
 import stat
 import sys
@@ -97,13 +96,9 @@ def opened(name: str, progress: Progress) -> Iterator[Source]:
             if not stat.S_ISREG(status.st_mode):
                 modified = times.now()
                 file = _copied(file, stack.enter_context(tempfile.TemporaryFile()))
-            packed = file.seek(0, os.SEEK_END)
             file.seek(0)
             if file.read(2) == b"\x1f\x8b":
-                file.seek(0)
-                unzipped = stack.enter_context(gzip.open(file))
-                most = max(EXPANSION_FROM_BYTES, MAX_EXPANSION * packed)
-                file = _copied(unzipped, stack.enter_context(tempfile.TemporaryFile()), most)
+                file = _unzipped(file, stack.enter_context(tempfile.TemporaryFile()))
             size = file.seek(0, os.SEEK_END)
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise InputError(f"Not valid gzip: {error}") from None
@@ -113,14 +108,22 @@ def opened(name: str, progress: Progress) -> Iterator[Source]:
         yield Source(path, modified, size, file, progress)
 
 
-def _copied(file: IO[bytes] | gzip.GzipFile, copy: IO[bytes], most: float = math.inf) -> IO[bytes]:
+def _copied(file: IO[bytes], copy: IO[bytes]) -> IO[bytes]:
     while block := file.read(_BLOCK_BYTES):
         copy.write(block)
         _check_size(copy.tell())
-        if copy.tell() > most:
-            raise InputError(
-                f"It unzips to over {MAX_EXPANSION} times its size", "If that is right, unzip it."
-            )
+    return copy
+
+
+def _unzipped(file: IO[bytes], copy: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    with gzip.open(file) as unzipped:
+        while block := unzipped.read(_BLOCK_BYTES):
+            copy.write(block)
+            _check_size(copy.tell())
+            if copy.tell() > max(EXPANSION_FROM_BYTES, MAX_EXPANSION * file.tell()):
+                hint = "If that is right, unzip it first."
+                raise InputError(f"It unzips to over {MAX_EXPANSION} times its size", hint)
     return copy
 
 

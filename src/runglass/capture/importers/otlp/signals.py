@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from runglass.capture.importers import documents
@@ -17,6 +18,7 @@ from runglass.record.secret_names import is_secret_name
 
 NANOSECONDS = 1_000_000
 """In a millisecond."""
+MAX_RESOURCE_SIZE = 16_000
 
 _KINDS = ("unspecified", "internal", "server", "client", "producer", "consumer")
 _HEX = re.compile("[0-9A-Fa-f]{1,32}")
@@ -85,7 +87,7 @@ class Signals:
         # Equal records in one document are all real. In another, they were sent again.
         self._repeats.clear()
         for held in documents.convert(document, wire.Document).resources():
-            resource = wire.attributes(held.resource.attributes if held.resource else None)
+            resource = _resource(held.resource or wire.Described())
             for scope in held.scopes():
                 self.spans += [self._span(span, resource) for span in scope.spans or ()]
                 records = scope.log_records or scope.logs or ()
@@ -149,6 +151,19 @@ class Signals:
         return Note(
             times[0] or times[1] or self._now, level, message, span, trace, digest, resource
         )
+
+
+def _resource(described: wire.Described) -> Attributes:
+    """It is written once and kept with each trace, so its largest attributes may have to go."""
+    given = wire.attributes(described.attributes)
+    sizes = {key: len(key) + len(wire.text(value)) + 6 for key, value in given.items()}
+    order = sorted(given, key=lambda key: (key != "service.name", sizes[key]))
+    totals = accumulate(sizes[key] for key in order)
+    kept = {key for key, total in zip(order, totals, strict=True) if total <= MAX_RESOURCE_SIZE}
+    if len(kept) == len(given):
+        return given
+    notice = f"cut at {MAX_RESOURCE_SIZE:,} of {sum(sizes.values()):,} characters"
+    return {key: value for key, value in given.items() if key in kept} | {"runglass": notice}
 
 
 def maskable(attributes: Attributes) -> Attributes:
