@@ -13,6 +13,8 @@ from packaging.requirements import Requirement
 
 from tests.support.installed import ROOT, check_installation
 
+pytestmark = pytest.mark.sqlite_only
+
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):

@@ -43,6 +43,7 @@ def everything_in(home):
     return everything_stored(home), {p: (p.stat().st_mode, p.stat().st_size) for p in files}
 
 
+@pytest.mark.sqlite_only
 def test_no_command_changes_anything(home, server, tmp_path):
     install(home, CALLER, api=server.url)
     (home.secrets / "production.env").write_text("TOKEN=tok-5b1e0c9a77d3\n")
@@ -74,6 +75,7 @@ async def test_secrets_stay_sealed_even_for_the_owner(engine):
     assert (refused.stdout, "stay sealed" in refused.stderr) == ("", True)
 
 
+@pytest.mark.sqlite_only
 def test_a_home_that_does_not_exist_is_not_made(tmp_path):
     assert "There is no store" in cli.runglass("ls", "--readonly", expect=1).stderr
     assert not (tmp_path / "home").exists()

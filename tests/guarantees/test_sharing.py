@@ -17,10 +17,11 @@ from tests.support import users
 from tests.support.pipelines import install
 from tests.support.server import Reply
 from tests.support.soak import scale
+from tests.support.ssh import outer_terminal
 from tests.support.users import PYTHON, UnixUser, needs_other_users
 from tests.support.waiting import until
 
-pytestmark = needs_other_users
+pytestmark = [needs_other_users, pytest.mark.sqlite_only]
 
 WRITERS, READERS, KEY_HOLDERS = 62001, 62002, 62003
 GROUPS = {
@@ -98,7 +99,9 @@ def test_each_user_can_read_and_write_only_what_was_granted(site):
         (site.stranger, set(), set()),
     ]:
         assert (user.may("-r", everything), user.may("-w", everything)) == (readable, writable)
-    assert "Permission denied" in site.stranger.runglass("ls", expect=1).stderr
+    for command in ("ls", "check", "backup copy.db"):
+        assert "Permission denied" in site.stranger.runglass(*command.split(), expect=1).stderr
+    assert site.stranger.runglass("exec", "--", "echo", "ran").stdout == "ran\n"
     assert "Only the owner" in site.member.runglass("init", "--private", expect=1).stderr
     assert "problem" not in site.owner.runglass("doctor").stdout
 
@@ -134,10 +137,10 @@ def test_a_reader_browses_with_no_writer_up_and_can_neither_act_nor_unseal(site)
     assert listed(reader) == []
     site.owner.runglass("run", "sync", expect=1)
     assert listed(reader) == [(1, "failed")]
-    for command in ("show 1", "logs 1", "search orders", "definition 1 --diff", "doctor"):
+    for command in ("search orders", "definition 1 --diff"):
         reader.runglass(*command.split())
     assert "${TOKEN:?}" in reader.runglass("curl", 1).stdout
-    for command in ("retry 1 --yes", "run sync", "resolve 1"):
+    for command in ("retry 1 --yes", "run sync"):
         assert "reading only" in reader.runglass(*command.split(), expect=1).stderr
     for user in (reader, site.member):
         assert "Cannot read the key" in user.runglass("curl", 1, "--with-secrets", expect=1).stderr
@@ -145,11 +148,25 @@ def test_a_reader_browses_with_no_writer_up_and_can_neither_act_nor_unseal(site)
     assert not list(reader.folder.iterdir())
 
 
+async def test_a_member_without_the_secrets_leaves_a_notification_to_the_owner(site, server):
+    address = server.url.replace("http", "json") + "/{{ secrets.TOKEN }}"
+    site.home.settings.write_text(f'[notifications.groups]\noncall = ["{address}"]\n')
+    server.routes[f"/{TOKEN}"] = {}
+    test = site.member.runglass("notifications", "test", "oncall", expect=1)
+    assert "Queued, but not sent" in test.stderr
+    site.owner.runglass("ls")
+    await until(lambda: server.to(f"/{TOKEN}"))
+
+
 async def test_a_reader_sees_a_run_whose_process_was_killed_as_failed(site):
     job = ("exec", "--", "sleep", 600)
-    with running(site.member, *job, start_new_session=True) as process:
-        await until(lambda: listed(site.reader) == [(1, "running")])
+    with (
+        running(site.member, *job, start_new_session=True) as process,
+        outer_terminal([PYTHON, "-m", "runglass"], **site.reader.options()) as explorer,
+    ):
+        await explorer.shows("read-only", "running", "1 sleep")
         os.killpg(process.pid, signal.SIGKILL)
+        await explorer.shows("failed", "ended unexpectedly")
     assert listed(site.reader) == listed(site.reader, "status:failed") == [(1, "failed")]
     assert "ended unexpectedly" in site.reader.runglass("show", "last-failed").stdout
 

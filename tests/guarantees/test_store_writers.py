@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 import sys
 from dataclasses import replace
 
@@ -231,7 +232,7 @@ async def test_links_in_place_of_flags_and_locks_are_not_followed(store, outside
     await prune(store, settings.retention)
     await store.write(expansion.adopt_rules, home, settings)
     wake.after_run(home)
-    with pytest.raises(OSError):
+    with pytest.raises(StoreError):
         async with presence.held(store, name):
             pass
 
@@ -243,7 +244,9 @@ async def test_a_link_in_place_of_the_folder_of_locks_gets_no_file_deleted(store
     assert await liveness.fail_lost_runs(store) == [1]
 
 
-@pytest.mark.parametrize("name", ["../pipe", "pipe", "a\0b"])
+@pytest.mark.parametrize(
+    "name", ["../pipe", "pipe", pytest.param("a\0b", marks=pytest.mark.sqlite_only)]
+)
 async def test_no_lock_name_makes_a_front_end_hang(store, name):
     for folder in (store.home.store, store.home.locks):
         os.mkfifo(folder / "pipe")
@@ -252,6 +255,7 @@ async def test_no_lock_name_makes_a_front_end_hang(store, name):
     assert await liveness.fail_lost_runs(store) == [1]
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("name", ["history.db", "history.db-wal", "history.db-shm"])
 @pytest.mark.parametrize("target", ["kept", "new"])
 async def test_links_in_place_of_the_database_are_refused(home, outside, name, target):
@@ -264,12 +268,27 @@ async def test_links_in_place_of_the_database_are_refused(home, outside, name, t
             await add_run(store)
 
 
+@pytest.mark.sqlite_only
 async def test_a_link_to_another_store_is_refused(store, tmp_path):
     shared = Home(tmp_path / "shared")
     shared.create()
     shared.database.symlink_to(store.home.database)
     with pytest.raises(StoreError, match="is a link"):
         async with Store(shared):
+            pass
+
+
+@pytest.mark.sqlite_only
+async def test_a_rollback_journal_that_names_another_file_is_not_played_back(home, outside):
+    """SQLite deletes the super-journal that a journal names at its end."""
+    async with Store(home):
+        pass
+    magic, name = bytes.fromhex("d9d505f920a163d7"), os.fsencode(outside / "kept")
+    header = magic + struct.pack(">5I", 0, 0, home.database.stat().st_size // 4096, 512, 4096)
+    end = b"\0" * 4 + name + struct.pack(">2I", len(name), sum(name)) + magic
+    (home.store / "history.db-journal").write_bytes(header.ljust(512, b"\0") + end)
+    with pytest.raises(StoreError, match="not made by runglass"):
+        async with Store(home):
             pass
 
 

@@ -14,7 +14,7 @@ from tests.support.programs import needs
 from tests.support.ssh import needs_sshd, outer_terminal, remotely, start_sshd
 from tests.tui.samples import add_failed_sync
 
-pytestmark = needs_sshd
+pytestmark = [needs_sshd, pytest.mark.sqlite_only]
 
 AROUND = {
     "tmux": ["tmux", "-S", "socket", "-f", "tmux.conf", "new"],

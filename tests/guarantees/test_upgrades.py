@@ -23,6 +23,8 @@ from tests.support import samples
 from tests.support.cli import runglass
 from tests.support.factories import add_run, messages
 
+pytestmark = pytest.mark.sqlite_only
+
 STORES = range(1, schema.FORMAT_VERSION + 1)
 JOURNALS = range(1, journal_format.VERSION + 1)
 KEEP = "Keep a sample of a new format with: python -m scripts.keep_sample"

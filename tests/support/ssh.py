@@ -101,11 +101,13 @@ class OuterTerminal:
 
 
 @contextmanager
-def outer_terminal(command, env, cwd):
+def outer_terminal(command, env, cwd, **options):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
     os.set_blocking(ours, False)
-    process = subprocess.Popen(command, env=env, cwd=cwd, preexec_fn=lambda: os.login_tty(theirs))
+    process = subprocess.Popen(
+        command, env=env, cwd=cwd, **options, preexec_fn=lambda: os.login_tty(theirs)
+    )
     terminal = OuterTerminal(ours)
     try:
         yield terminal

@@ -52,10 +52,10 @@ class UnixUser:
         self.folder.mkdir(0o700)
         os.chown(self.folder, self.uid, self.uid)
 
-    def options(self, **variables):
+    def options(self):
         """For `subprocess`. The strictest umask, which sharing must not depend on."""
         env = {"PATH": "/usr/bin:/bin", "HOME": str(self.folder), "PYTHONPATH": self.python_path}
-        env |= {"RUNGLASS_HOME": os.environ["RUNGLASS_HOME"], "LANG": "C.UTF-8"} | variables
+        env |= {"RUNGLASS_HOME": os.environ["RUNGLASS_HOME"], "LANG": "C.UTF-8", "TERM": "xterm"}
         ids = {"user": self.uid, "group": self.uid, "extra_groups": self.groups}
         return ids | {"env": env, "cwd": self.folder, "umask": 0o077}
 
@@ -76,7 +76,7 @@ class UnixUser:
 
     def start(self, *arguments, **options):
         command = [PYTHON, "-m", "runglass", *map(str, arguments)]
-        return subprocess.Popen(command, **self.options(TERM="xterm-256color"), **options)
+        return subprocess.Popen(command, **self.options(), **options)
 
     def may(self, test, paths):
         """Those of the paths that pass `test -r` or `test -w`, as the kernel judges it."""

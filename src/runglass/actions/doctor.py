@@ -18,6 +18,7 @@ from runglass.config.settings import Settings, load_settings
 from runglass.formats import words
 from runglass.model.errors import InputError, RunglassError, StoreDamagedError, StoreError, suggest
 from runglass.notify.receivers import address_of, named_receivers
+from runglass.notify.wake import lacks_secrets
 from runglass.record.sealing import seal, unseal
 from runglass.store import deliveries, queue, search_index, upkeep
 from runglass.store.database import Store
@@ -25,11 +26,13 @@ from runglass.store.database import Store
 _LARGEST_INDEX_CHECK = 500 * 10**6
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "ceph", "fuse.sshfs", "fuse.glusterfs")
 
+State = Literal["ok", "warning", "problem"]
+
 
 @dataclass(slots=True, frozen=True)
 class Finding:
     subject: str
-    state: Literal["ok", "warning", "problem"]
+    state: State
     message: str
     mend: str | None = None
 
@@ -183,7 +186,8 @@ def _channels(
                 in_use.add(channel := channel_of(address_of(home, settings, receiver).url))
             except InputError as error:
                 mend = error.hint or f"Mend its URL in config.toml, then: {test}"
-                yield Finding("channels", "problem", f"{group}: {name}: {error.message}", mend)
+                state: State = "warning" if lacks_secrets(home) else "problem"
+                yield Finding("channels", state, f"{group}: {name}: {error.message}", mend)
                 continue
             if error_text := last_errors.get((group, name)):
                 message = f"{group}: {name}: its last delivery failed: {error_text}"

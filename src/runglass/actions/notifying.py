@@ -9,14 +9,14 @@ from runglass.actions.people import current_user
 from runglass.config.settings import Settings, load_settings
 from runglass.formats import words
 from runglass.model import times
-from runglass.model.errors import InputError
+from runglass.model.errors import InputError, RunglassError
 from runglass.model.notifications import (
     Delivery,
     Event,
     Notification,
 )
 from runglass.notify import wake
-from runglass.store import deliveries, notifications
+from runglass.store import deliveries, notifications, presence
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -98,6 +98,11 @@ async def send_test(store: Store, group: str) -> list[int]:
 
 async def outcomes(store: Store, ids: list[int], patience: float) -> list[Notification]:
     """These notifications, once each has had its attempt or patience has run out."""
+    if wake.lacks_secrets(store.home) and not await store.read(presence.living, "serve"):
+        raise RunglassError(
+            "Queued, but not sent: the addresses need secrets that you may not read",
+            "The next runglass command or `serve` of the home's owner sends it.",
+        )
     with suppress(TimeoutError):
         async with asyncio.timeout(patience), aclosing(store.changes()) as changes:
             async for _ in changes:

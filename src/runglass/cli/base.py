@@ -121,7 +121,9 @@ class Command(click.Command):
 
 def current_home() -> Home:
     chosen = click.get_current_context().meta
-    return Home.locate(chosen.get("home"), readonly="readonly" in chosen)
+    home = Home.locate(chosen.get("home"), readonly="readonly" in chosen)
+    home.require_access()
+    return home
 
 
 def home_flag() -> str:

@@ -3,6 +3,7 @@
 import click
 
 from runglass.cli.base import Command, Verbatim, current_home
+from runglass.model.errors import StoreError
 
 
 @click.command("exec", cls=Command, context_settings={"allow_interspersed_args": False})
@@ -28,8 +29,8 @@ def exec_command(
 
     try:
         home = current_home()
-    except (OSError, RuntimeError) as error:
-        losses.say(f"This run is not recorded: there is no home folder ({error})")
+    except (OSError, RuntimeError, StoreError) as error:
+        losses.say(f"This run is not recorded: there is no home folder to use ({error})")
         child.become(argv)
     home.require_writable()
     command = execution.Command(

@@ -99,6 +99,17 @@ class Home:
             if path.suffix.lower() in (".yaml", ".yml")
         )
 
+    def require_access(self) -> None:
+        try:
+            self.public_key.stat()
+        except PermissionError as error:
+            raise StoreError(
+                f"Cannot use the home folder {self.path}: {error.strerror}",
+                "Choose another with --home, or have its owner share it: runglass init --group",
+            ) from None
+        except (OSError, ValueError):
+            pass  # It may be yet to be made.
+
     def require_writable(self) -> None:
         if self.readonly:
             raise StoreError(f"With --readonly, {self.path} is open for reading only")
@@ -121,8 +132,7 @@ class Home:
         except OSError as error:
             raise StoreError(
                 f"Cannot use the home folder {self.path}: {error.strerror}",
-                "Choose another with --home or RUNGLASS_HOME."
-                + " Its owner can share it: runglass init --group" * os.path.isdir(self.path),  # noqa: PTH112
+                "Choose another with --home or RUNGLASS_HOME.",
             ) from None
 
 

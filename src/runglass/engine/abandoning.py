@@ -7,7 +7,7 @@ from runglass.engine import preparation
 from runglass.engine.failures import StepError
 from runglass.engine.places import staging
 from runglass.engine.places.access import place_for
-from runglass.engine.revisions import trusted_definition
+from runglass.engine.revisions import definition_to_run
 from runglass.formats import words
 from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
@@ -30,9 +30,8 @@ async def clear_staged_files(store: Store, run: Run) -> str:
 
 
 async def _discard(store: Store, run: Run, masker: Masker) -> int:
-    definition = trusted_definition(
-        store.home, await store.read(definitions.get, run.name, run.revision)
-    )
+    stored = await store.read(definitions.get, run.name, run.revision)
+    definition = definition_to_run(store.home, stored, run.environment)
     pipeline, steps = definition.pipeline, await store.read(runs.steps, run)
     # Earlier steps have cleared up after themselves.
     begun = [step.name for step in steps if step.type == "publish" and not step.parent]

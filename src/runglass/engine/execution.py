@@ -10,7 +10,7 @@ from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from runglass.engine import preparation, reuse
 from runglass.engine.context import Pace, RunContext
 from runglass.engine.failures import StepError
-from runglass.engine.revisions import check_environment, trusted_definition
+from runglass.engine.revisions import definition_to_run
 from runglass.engine.step_context import StepContext
 from runglass.engine.step_run import StepResult, StepRun
 from runglass.formats import jsonvalues, words
@@ -79,8 +79,7 @@ async def _run(
     recording = recorder.adopt(run, clock=pace.clock)
     cpu_before, execution = _cpu_ms(), None
     try:
-        definition = trusted_definition(store.home, revision)
-        check_environment(store.home, definition.pipeline, run.environment)
+        definition = definition_to_run(store.home, revision, run.environment)
         numbers = count(max((step.number for step in steps), default=0) + 1)
         execution = _Execution(RunContext(run, definition, store, recording, pace, numbers))
         end = await execution.run_within_limits()

@@ -7,7 +7,7 @@ from pathlib import Path
 from runglass.config import keys
 from runglass.config.files import read_text
 from runglass.config.home import Home, inside
-from runglass.config.pipeline import Definition, Pipeline, parse_definition
+from runglass.config.pipeline import Definition, parse_definition
 from runglass.config.settings import load_settings
 from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
@@ -60,14 +60,16 @@ def trusted_definition(home: Home, stored: SealedRevision) -> Definition:
     return definition
 
 
-def check_environment(home: Home, pipeline: Pipeline, name: str) -> None:
-    """A run's environment picks its secrets, and it comes from the store."""
-    if name not in pipeline.environments:
+def definition_to_run(home: Home, stored: SealedRevision, environment: str) -> Definition:
+    """The environment picks a run's secrets, and it comes from the store as well."""
+    definition = trusted_definition(home, stored)
+    if environment not in definition.pipeline.environments:
         try:
             default = load_settings(home).environment
         except InputError:
-            return  # A bad edit of the settings stops no run, and only their owner can make one.
-        pipeline.environment(name, default)
+            default = environment  # A bad edit of the settings stops no run.
+        definition.pipeline.environment(environment, default)
+    return definition
 
 
 def in_trusted_hands(home: Home, path: Path) -> bool:

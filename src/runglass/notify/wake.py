@@ -58,13 +58,14 @@ def _settings_text(home: Home) -> bytes:
     return home.settings_unparsed().replace(b"\0", b"") if home.settings.exists() else b""
 
 
-def _lacks_secrets(home: Home) -> bool:
+def lacks_secrets(home: Home) -> bool:
     """Then a delivery could only fail. It waits for a process of someone who has them."""
-    return b"secrets." in _settings_text(home) and not os.access(home.secrets, os.X_OK)
+    withheld = home.secrets.exists() and not os.access(home.secrets, os.X_OK)
+    return withheld and b"secrets." in _settings_text(home)
 
 
 def _start(home: Home, chore: str, lock_path: Path) -> None:
-    if chore == "notify" and home.secrets.exists() and _lacks_secrets(home):
+    if chore == "notify" and lacks_secrets(home):
         return
     if not presence.living_here(home, "serve"):
         background.start_once(lock_path, "runglass.runner.helper", chore, str(home.path))
