@@ -283,6 +283,7 @@ async def test_a_rollback_journal_that_names_another_file_is_not_played_back(hom
     """SQLite deletes the super-journal that a journal names at its end."""
     async with Store(home):
         pass
+    access.grant(home, access.Grants(writers=os.getegid()))
     magic, name = bytes.fromhex("d9d505f920a163d7"), os.fsencode(outside / "kept")
     header = magic + struct.pack(">5I", 0, 0, home.database.stat().st_size // 4096, 512, 4096)
     end = b"\0" * 4 + name + struct.pack(">2I", len(name), sum(name)) + magic

@@ -62,6 +62,9 @@ def _open(path: Path, readonly: bool) -> sqlite3.Connection:
         # SQLite would take it for a new database, and delete its log.
         raise StoreDamagedError("its file is empty", path)
     is_shared = path.parent.stat().st_mode & stat.S_IRWXG and not readonly
+    if is_shared and os.path.lexists(journal := f"{path}-journal"):
+        # Playing one back deletes any file that it names, and a group member could have left it.
+        raise StoreError(f"{journal} was not made by runglass", "Move it out of that folder.")
     connection = sqlite3.connect(
         f"{path.as_uri()}?mode={'ro' if readonly else 'rw'}",
         uri=True,
