@@ -62,6 +62,7 @@ def database(request, monkeypatch):
 def isolated_environment(monkeypatch, tmp_path):
     """No test may reach the developer's own home, clipboard or proxy."""
     monkeypatch.setenv("RUNGLASS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("RUNGLASS_TRACEBACK", "1")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name in ("TMUX", "STY", "DISPLAY", "WAYLAND_DISPLAY"):

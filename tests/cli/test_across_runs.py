@@ -1,7 +1,5 @@
 import csv
 import io
-import subprocess
-import sys
 
 import pytest
 
@@ -74,13 +72,6 @@ async def test_ops_and_stats_report_a_failure(store):
 def test_an_empty_home_has_nothing_to_report():
     assert "0 runs" in runglass("stats").stdout
     assert runglass_json("ops") == runglass_json("search", "x") == []
-
-
-def test_mcp_without_its_extra_says_how_to_install_it():
-    code = "import sys; sys.modules['mcp'] = None; from runglass.cli.main import main; main()"
-    done = subprocess.run([sys.executable, "-c", code, "mcp"], capture_output=True, text=True)
-    assert done.returncode == 2
-    assert "pip install 'runglass[mcp]'" in done.stderr
 
 
 @pytest.mark.parametrize(

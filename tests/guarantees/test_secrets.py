@@ -370,7 +370,8 @@ async def test_a_fault_in_the_explorer_shows_no_values(store, capsys):
         "asyncio.get_running_loop().call_soon(fault); await asyncio.sleep(0)",
     ],
 )
-def test_a_fault_in_a_command_shows_no_values(raising):
+def test_a_fault_in_a_command_shows_no_values(raising, monkeypatch):
+    monkeypatch.delenv("RUNGLASS_TRACEBACK")
     job = python(f"""
         import asyncio, threading
         from runglass.cli.main import main

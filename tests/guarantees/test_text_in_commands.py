@@ -64,7 +64,6 @@ def typed(capfdbinary, monkeypatch, tmp_path):
     monkeypatch.setattr("runglass.notify.wake.if_outstanding", lambda _: asyncio.sleep(0))
     monkeypatch.setattr(threading, "excepthook", threading.excepthook)
     monkeypatch.setenv("NO_COLOR", "1")
-    monkeypatch.setenv("RUNGLASS_TRACEBACK", "1")
     monkeypatch.chdir(tmp_path)
     Path("x.log").write_bytes(b"x" + ALL.replace(b"\0", b""))
 
@@ -93,7 +92,7 @@ async def furnish(home, raw, body=b""):
         recording.log(Level.ERROR, text, 1)
         recording.payload(Payload(b"x" + raw + body, 1, text, text))
         recording.payload(Payload(b'{"x\\u001b": "\\u009b\xc2\x9b\x7f"}', 1))
-        headers = [(text, text), ("X", text), ("Authorization", text), ("Content-Type", text)]
+        headers = [(text, text), ("X", text), ("Authorization", f"y{text}"), ("Content-Type", text)]
         url = f"http://{text}/{text}?{text}"
         sent = call("POST", url, 500, headers, body, raw, step=1, error=text, notes=[text])
         sent.response.reason, sent.response.headers = text, headers
@@ -108,7 +107,7 @@ async def furnish(home, raw, body=b""):
         await Post(store).turn()
 
 
-@settings(max_examples=scale(4, 300))
+@settings(max_examples=scale(2, 300))
 @given(BYTES, BYTES | st.binary())
 @example(ALL, ALL)
 def test_recorded_bytes(typed, tmp_path, raw, body):

@@ -68,7 +68,7 @@ class UnixUser:
             **self.options(),
         )
         assert expect in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "Traceback" not in done.stderr and "Unexpected" not in done.stderr, done.stderr
         return done
 
     def runglass(self, *arguments, expect=0):
