@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+ON_POSTGRES := $(addprefix tests/,postgres store runner tui insight)
 
-.PHONY: demo test soak setup lock screenshots bench
+.PHONY: demo test test-postgres soak setup lock screenshots bench bench-postgres
 
 demo: .venv/.product
 	$(BIN)/runglass demo
@@ -14,8 +15,12 @@ test: setup
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --dist worksteal
 
+test-postgres: setup
+	$(BIN)/pytest -n auto --dist worksteal --postgres $(ON_POSTGRES)
+
 soak: setup
 	RUNGLASS_SOAK=1 $(BIN)/pytest --timeout 3600 tests/guarantees
+	RUNGLASS_SOAK=1 $(BIN)/pytest --timeout 3600 --postgres tests/postgres
 
 setup: .venv/.tools .venv-clients/.installed .venv-proxy/.installed
 
@@ -25,6 +30,9 @@ lock: $(BIN)/uv
 
 bench: .venv/.product
 	$(BIN)/python -m bench
+
+bench-postgres: .venv/.tools
+	$(BIN)/python -m bench --postgres
 
 screenshots: .venv/.tools
 	$(BIN)/python scripts/screenshots.py

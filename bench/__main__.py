@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import traceback
+from contextlib import ExitStack
 from pathlib import Path
 
 from bench import features, homes, keys, recording, viewing
@@ -37,6 +38,7 @@ MEASUREMENTS = {
         (keys.keys, KEYS),
     )
 }
+ON_POSTGRESQL = ["first_rows", "long_log", "live_line", "search", "views", "commands"]
 
 
 def main():
@@ -46,6 +48,7 @@ def main():
     parser.add_argument(
         "--folder", type=Path, default=Path(tempfile.gettempdir()) / "runglass-bench"
     )
+    parser.add_argument("--postgres", action="store_true", help="on a copy in PostgreSQL")
     options = parser.parse_args()
 
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -53,11 +56,20 @@ def main():
     homes.prepare(folder, options.runs)
     tables = {table: [] for table in (PEERS, VIEWS, KEYS, PAYLOAD, OTHERS)}
     failed = False
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, ExitStack() as servers:
         os.environ["XDG_STATE_HOME"] = os.environ["XDG_CONFIG_HOME"] = scratch
-        for measure, table in (MEASUREMENTS[name] for name in options.names or MEASUREMENTS):
+        bench, known = Bench(folder, Path(scratch), options.runs), MEASUREMENTS
+        if options.postgres:
+            from bench import postgres
+
+            bench = servers.enter_context(postgres.prepared(folder, Path(scratch), options.runs))
+            known = {name: MEASUREMENTS[name] for name in ON_POSTGRESQL}
+            known |= {
+                own.__name__: (own, OTHERS) for own in (postgres.migration, postgres.draining)
+            }
+        for measure, table in (known[name] for name in options.names or known):
             try:
-                for row in measure(Bench(folder, Path(scratch), options.runs)):
+                for row in measure(bench):
                     tables[table].append(Row.brief(row) if table is OTHERS else str(row))
                     print(tables[table][-1], file=sys.stderr, flush=True)
             except Exception:  # One that fails should not cost the figures of the rest.

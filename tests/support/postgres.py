@@ -8,10 +8,7 @@ import subprocess
 import tempfile
 import threading
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
-
-import pytest
 
 
 def _programs():
@@ -20,26 +17,29 @@ def _programs():
         Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=""
     )
     if not found:
-        pytest.fail("PostgreSQL is not installed (on Debian: apt install postgresql)")
+        raise FileNotFoundError("PostgreSQL is not installed (on Debian: apt install postgresql)")
     return Path(found).resolve().parent
 
 
 class Postgres:
-    def __init__(self, *, durable=False):
-        """Unless it is `durable`, it syncs nothing: a killed server loses no data either way."""
-        self.folder = Path(tempfile.mkdtemp(prefix="runglass-postgres-"))
+    def __init__(self, folder=None):
+        """Without a lasting `folder` it syncs nothing: a killed server loses no data either way."""
+        self.folder = folder or Path(tempfile.mkdtemp(prefix="runglass-postgres-"))
+        self.folder.mkdir(exist_ok=True)
+        self._is_lasting = folder is not None
         # It refuses to run as root.
         self._user = pwd.getpwnam("nobody").pw_uid if os.geteuid() == 0 else None
         if self._user:
             os.chown(self.folder, self._user, -1)
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        self._numbers = count(1)
-        self._run("initdb", "-U", "owner", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
-        settings = {"port": self.port, "listen_addresses": "127.0.0.1", "fsync": durable}
-        settings |= {"unix_socket_directories": "", "max_connections": 200}
-        with (self.folder / "data/postgresql.conf").open("a") as file:
-            file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
+        if not (self.folder / "data").exists():
+            self._run("initdb", "-U", "owner", "-A", "trust", "-E", "UTF8", "--locale=C", "-N")
+        settings = {"port": self.port, "listen_addresses": "127.0.0.1", "fsync": self._is_lasting}
+        (self.folder / "data/postgresql.auto.conf").write_text(
+            "".join(f"{name} = '{value}'\n" for name, value in settings.items())
+            + "unix_socket_directories = ''\n"
+        )
         self.start()
 
     def start(self):
@@ -50,14 +50,15 @@ class Postgres:
 
     def close(self):
         with suppress(subprocess.CalledProcessError):
-            self.crash()
-        shutil.rmtree(self.folder)
+            self._run("pg_ctl", "stop", "-m", "fast" if self._is_lasting else "immediate")
+        if not self._is_lasting:
+            shutil.rmtree(self.folder)
 
     def url(self, database, *, user="owner", port=None):
         return f"postgresql://{user}@127.0.0.1:{port or self.port}/{database}"
 
     def new_database(self, like="template0"):
-        name = f"test_{next(self._numbers)}"
+        name = f"test_{os.urandom(6).hex()}"
         self.execute("postgres", f"CREATE DATABASE {name} TEMPLATE {like}")
         return name
 

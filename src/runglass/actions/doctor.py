@@ -16,11 +16,18 @@ from runglass.config.home import Home
 from runglass.config.secrets import required_secrets
 from runglass.config.settings import Settings, load_settings
 from runglass.formats import words
-from runglass.model.errors import InputError, RunglassError, StoreDamagedError, StoreError, suggest
+from runglass.model.errors import (
+    InputError,
+    RunglassError,
+    StoreDamagedError,
+    StoreError,
+    StoreUnreachableError,
+    suggest,
+)
 from runglass.notify.receivers import address_of, named_receivers
 from runglass.notify.wake import lacks_secrets
 from runglass.record.sealing import seal, unseal
-from runglass.store import deliveries, queue, search_index, upkeep
+from runglass.store import deliveries, queue, search_index, shared_keys, upkeep
 from runglass.store.database import Store
 
 _LARGEST_INDEX_CHECK = 500 * 10**6
@@ -54,6 +61,8 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
             last_errors = await store.scan(deliveries.last_errors)
     except StoreError as error:
         mend = f"Check that you may read and write {home.store}."
+        if isinstance(error, StoreUnreachableError):
+            mend = "Check the server, and the address in RUNGLASS_STORE or config.toml."
         yield Finding("store", "problem", error.message, error.hint or mend)
     for finding in (*_permissions(home), *_pipelines(home, settings)):
         yield finding
@@ -67,7 +76,12 @@ async def _store(store: Store, settings: Settings) -> AsyncIterator[Finding]:
         raise StoreDamagedError(damage[0], store.address)
     size, runs = await store.read(upkeep.total_bytes), await store.read(upkeep.run_count)
     held = f"{words.count(runs, 'run')} in {words.size(size)}"
-    yield Finding("store", "ok", f"{store.address} is sound: {held}")
+    yield Finding(
+        "store", "ok", f"{store.address} {'answers' if store.shared else 'is sound'}: {held}"
+    )
+    if store.shared and not store.readonly and not await store.read(shared_keys.seals_alike):
+        message = "This home's public.key is not the store's, so no runner can open its secrets"
+        yield Finding("permissions", "problem", message, f"Copy a runner's to {store.home.path}.")
     if not store.shared and (kind := file_system(store.home.store)).startswith(
         _NETWORK_FILE_SYSTEMS
     ):

@@ -10,7 +10,7 @@ import aiosqlite
 
 from runglass.config.home import Home
 from runglass.config.store_address import StoreAddress
-from runglass.model.errors import StoreError, StoreUnreachableError
+from runglass.model.errors import StoreError, StoreUnreachableError, install_hint
 from runglass.model.events import RunFinished
 from runglass.store.connection import Connection
 from runglass.store.sql import Sql
@@ -247,7 +247,5 @@ def connect(
 
         return PostgresConnection(address, readonly=readonly, patience=patience, give_up=give_up)
     except ImportError as error:
-        raise StoreError(
-            f"A store in PostgreSQL needs {error.name or 'psycopg'}",
-            "In runglass's folder, install it with: pip install '.[postgres]'",
-        ) from None
+        needs = f"A store in PostgreSQL needs {error.name or 'psycopg'}"
+        raise StoreError(needs, install_hint("postgres")) from None
