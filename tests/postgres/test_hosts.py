@@ -14,8 +14,9 @@ from runglass.config.catalog import Catalog
 from runglass.model import filters
 from runglass.model.status import Status
 from runglass.record.sealing import unseal_transaction
-from runglass.store import history, runs, transactions
+from runglass.store import history, runners, runs, transactions
 from tests.support.factories import messages
+from tests.support.notifying import configure, hook
 from tests.support.pipelines import install
 from tests.support.processes import PATIENCE, send
 from tests.support.receiving import all_runs, runs_become
@@ -218,3 +219,17 @@ async def test_a_file_from_outside_the_home_runs_where_it_was_started(store, hos
         started = laptop.start("run", wanted)
         assert await started.ends() == 0, started.said
     assert [run.host for run in await all_runs(store)] == ["laptop", "runner"]
+
+
+async def test_a_runner_without_the_groups_loses_no_notification(store, server, host, queue):
+    plain = host("plain")
+    configure(store.home, hook(server), rules='{group = "oncall", on = ["success"]}')
+    host("telling").start("serve")
+
+    async def offered():
+        return await store.read(runners.offers)
+
+    await until(offered, PATIENCE)
+    await plain.start("serve").says("This host lacks 1 group that others have (oncall)")
+    ids = [await queue() for _ in range(6)]
+    await until(lambda: len(server.to("/alerts")) == len(ids), PATIENCE)

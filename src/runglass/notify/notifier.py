@@ -71,7 +71,8 @@ class Notifier:
             await store.write(deliveries.retime, now)
         if not wanted.groups:
             return
-        await watches.low_disk(store, wanted.low_disk)
+        if not store.shared:  # The database's disk can't be seen from here.
+            await watches.low_disk(store, wanted.low_disk)
         # A runner that has just come up is about to make the retries that fell due without it.
         settled = abs(now - self._started_at) >= watches.RETRY_PATIENCE_MS
         if settled or not await store.read(presence.living, "serve"):

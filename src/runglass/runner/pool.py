@@ -80,7 +80,7 @@ class Pool:
     def drain(self) -> None:
         """Take no more runs, and return once the active ones have ended."""
         self._draining = True
-        self.offer.pipelines = self.offer.followers = []
+        self.offer = runners.Offer(self.offer.host, self.offer.concurrency)
         self.hold_workers()
         self._wake.set()
 

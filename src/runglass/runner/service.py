@@ -51,7 +51,7 @@ class Service:
             ("After triggers", 0.25, Followers(around).tick),
             ("File triggers", 1.0, FileWatches(around).tick),
             ("Deploy triggers", 1.0, Deploys(around).tick),
-            ("Notifications", 0.2, lambda _: self._notifier.tick(around.settings)),
+            ("Notifications", 0.2, self._notify),
             ("Expected runs", 1.0, self._expect_runs),
             ("Retention", 1.0, Pruner(around).tick),
             ("Search index", 5.0, self._index),
@@ -62,7 +62,7 @@ class Service:
         store, home = self._store, self._store.home
         if store.shared:
             await store.write(shared_keys.check_runner)
-        self._update_offer()
+        self._pool.offer = self._around.offer()
         await store.write(outbox.add, Event.RUNNER_STARTED, note=f"It serves {home.path}.")
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
@@ -113,27 +113,29 @@ class Service:
         """A bad edit is reported, and the old settings stay."""
         settings = load_settings(self._store.home)
         if settings != self._around.settings:
-            self._around.settings, self._pool.offer.concurrency = settings, settings.concurrency
+            self._around.settings = settings
+            self._pool.offer = self._around.offer()
             self._report("The settings changed")
+
+    async def _notify(self, _: int) -> None:
+        # It would skip the messages of the groups that it lacks.
+        if not await self._around.lacking("groups"):
+            await self._notifier.tick(self._around.settings)
 
     async def _index(self, _: int) -> None:
         await indexer.start_if_due(self._store)
 
     async def _expect_runs(self, now: int) -> None:
-        if await self._around.lacking():
-            return  # It would forget what is expected of the pipelines that it lacks.
+        if await self._around.lacking("pipelines") or await self._around.lacking("groups"):
+            return  # It would forget what is expected by the rules that it lacks.
         definitions = self._around.catalog.definitions
         rules = [(name, rule) for name in definitions for rule in definitions[name].pipeline.notify]
         await self._expectations.tick(now, self._around.settings, rules)
 
     async def _reload_pipelines(self, _: int) -> None:
         if self._around.catalog.refresh():
-            self._update_offer()
+            self._pool.offer = self._around.offer()
             self._announce_pipelines("The pipelines changed")
-
-    def _update_offer(self) -> None:
-        self._pool.offer.pipelines = sorted(self._around.catalog.definitions)
-        self._pool.offer.followers = sorted({a.name for a in self._around.triggers("after")})
 
     def _announce_pipelines(self, lead: str) -> None:
         catalog = self._around.catalog

@@ -17,6 +17,8 @@ class Offer:
     pipelines: list[str] = field(default_factory=list)
     followers: list[str] = field(default_factory=list)
     """Those of them that have an `after` trigger."""
+    groups: list[str] = field(default_factory=list)
+    """Its notification groups."""
 
 
 def offers(sql: Sql) -> dict[str, Offer]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Literal
 
 from runglass.config.catalog import Catalog
 from runglass.config.expressions import Scope, new_scope
@@ -43,15 +44,22 @@ class Surroundings:
         else:
             self._said.pop(subject, None)
 
-    async def lacking(self, *, followers: bool = False) -> set[str]:
-        """The pipelines that runners on other hosts have, and this one does not."""
-        offers = await self.store.read(runners.offers) if self.store.shared else {}
-        theirs = [
-            o.followers if followers else o.pipelines
-            for o in offers.values()
-            if o.host != this_host()
-        ]
-        return set().union(*theirs).difference(self.catalog.definitions)
+    def offer(self) -> runners.Offer:
+        return runners.Offer(
+            this_host(),
+            self.settings.concurrency,
+            sorted(self.catalog.definitions),
+            sorted({armed.name for armed in self.triggers("after")}),
+            sorted(self.settings.notifications.groups),
+        )
+
+    async def lacking(self, what: Literal["pipelines", "followers", "groups"]) -> set[str]:
+        """Those that runners on other hosts have, and this one does not."""
+        if not self.store.shared:
+            return set()
+        offers = (await self.store.read(runners.offers)).values()
+        theirs = [getattr(offer, what) for offer in offers if offer.host != this_host()]
+        return set().union(*theirs).difference(getattr(self.offer(), what))
 
     def triggers(self, kind: str) -> Iterator["Armed"]:
         for definition in list(self.catalog.definitions.values()):

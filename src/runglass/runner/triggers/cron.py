@@ -44,7 +44,7 @@ class Schedules:
                 if now >= self._next_slots.get(mark, 0):
                     await self._catch_up(armed, mark, now)
         if in_use != self._next_slots.keys() and not (
-            around.catalog.problems or await around.lacking()
+            around.catalog.problems or await around.lacking("pipelines")
         ):
             # A schedule that was removed and comes back has missed nothing.
             await around.store.write(marks.forget_others, f"{_PREFIX}/", in_use)

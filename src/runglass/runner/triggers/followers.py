@@ -20,7 +20,7 @@ class Followers:
         self._around = around
 
     async def tick(self, now: int) -> None:
-        if await self._around.lacking(followers=True):
+        if await self._around.lacking("followers"):
             return  # All runners keep one place, and this one would pass their runs by.
         store = self._around.store
         seen = await store.read(marks.get, MARK)

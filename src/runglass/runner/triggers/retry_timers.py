@@ -18,7 +18,7 @@ class RetryTimers:
         for run in await store.read(queue.due_retries, now):
             with self._around.isolated(f"The scheduled retry of {run.name}"):
                 paused = await store.read(definitions.paused)
-                if run.name not in paused | await self._around.lacking():
+                if run.name not in paused | await self._around.lacking("pipelines"):
                     await self._retry(run)
 
     async def _retry(self, run: Run) -> None:
