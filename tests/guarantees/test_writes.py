@@ -183,6 +183,15 @@ async def test_so_does_a_step_that_writes_files(engine, world, done, later):
     assert ((await engine.run()).status, files(engine)[1:]) == (Status.SUCCESS, later)
 
 
+async def test_going_back_to_the_old_step_holds_what_the_new_one_has_sent(engine, world):
+    world.refused = [3]
+    await engine.run(steps(SYNC, push()))
+    world.orders, world.refused = [3], []
+    await engine.run(steps(SYNC, push("send", "v2/in")))
+    run = await engine.run(steps(SYNC, push()))
+    assert (run.unknown_writes, world.applied) == (1, [1, 2, 3])
+
+
 async def test_a_name_that_passes_to_another_step_takes_no_writes_along(engine, world, server):
     server.routes["/audit"] = lambda request: request.json
     await engine.run(steps(SYNC, push()))

@@ -48,12 +48,20 @@ class Book:
             return None
         return None if self._run.repeats_writes and entry.run != self._run.run.id else entry
 
-    def sent_formerly(self, sql: Sql, keys: Iterable[str]) -> tuple[Write, str] | None:
-        """A write of one of these records by a step that is gone, and why that is a doubt."""
+    def sent_formerly(
+        self, sql: Sql, keys: Iterable[str], own: Iterable[Write | None]
+    ) -> tuple[Write, str] | None:
+        """A write of one of these records by a step that is gone, and why that is a doubt.
+
+        It is none if this step's `own` entries are newer: then a person has had their say.
+        """
+        found, after = None, min((entry.run if entry else 0 for entry in own), default=0)
         for identity, step in self.former_identities(keys):
-            if write := self.carrier(sql, self.entry(sql, identity)):
-                return write, f"Step {step} sent it, and may be this step under its old name"
-        return None
+            write = self.carrier(sql, self.entry(sql, identity))
+            if write and write.run > after:
+                after = write.run
+                found = write, f"Step {step} sent it, and may be this step under its old name"
+        return found
 
     async def note_met(self, at_least: int = _MET_AT_ONCE) -> None:
         """Pruning keeps the entries of a sync whose records are still being read."""

@@ -84,12 +84,11 @@ class Task:
         return entries
 
     async def hold_if_sent_formerly(self) -> None:
-        """An entry of its own means that a person has spoken, or that it was first tried here."""
         book = self.context.book
 
         def formerly(sql: Sql) -> tuple[Write, str] | None:
-            is_new = not any(book.entry(sql, identity) for identity in self.identities)
-            return book.sent_formerly(sql, self._keys) if is_new else None
+            own = [book.entry(sql, identity) for identity in self.identities]
+            return book.sent_formerly(sql, self._keys, own)
 
         if book.may_be_renamed and (found := await self.context.run.store.read(formerly)):
             raise self.hold(found[1])

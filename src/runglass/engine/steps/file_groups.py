@@ -172,7 +172,7 @@ class FileGroups:
             record = book.entry(sql, book.identity(source))
             if record and (file := book.carrier(sql, record)):
                 return _Before(file, record.target == self._owner, file.identity, _ELSEWHERE)
-            if record is None and (found := book.sent_formerly(sql, [source])):
+            if found := book.sent_formerly(sql, [source], [record]):
                 # A person's word on the other step's file is kept under this step's name.
                 file, verdict = found[0], book.entry(sql, book.identity(found[0].identity))
                 if verdict is None or verdict.state is not WriteState.REJECTED:
