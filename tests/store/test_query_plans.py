@@ -2,14 +2,28 @@
 
 import re
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from runglass.actions.pipeline_views import PipelineView, with_history
+from runglass.insight.problems import problems
+from runglass.insight.stats import statistics
 from runglass.insight.summary import summarise
 from runglass.model import filters
+from runglass.model.notifications import NotificationFilter
 from runglass.model.payloads import Payload
 from runglass.model.status import Status
-from runglass.store import history, logs, payloads, queue, runs, transactions
+from runglass.store import (
+    history,
+    indexer,
+    logs,
+    notifications,
+    payloads,
+    queue,
+    runs,
+    transactions,
+)
 from runglass.store.sql import Sql
 from runglass.store.sqlite.connection import SqliteConnection
 from tests.support.factories import add_run, call
@@ -76,6 +90,15 @@ def test_an_open_run_and_the_queue(sql):
     queue.next_pending(sql, 4)
     queue.due_retries(sql, 0)
     assert sql.scans() == []
+
+
+def test_the_other_tabs_and_the_chores_of_a_launch(sql):
+    problems(sql, filters.parse(""), 50)
+    statistics(sql, filters.parse(""))
+    with_history(sql, [PipelineView("job", Path("job.yaml"))])
+    notifications.matching_ids(sql, NotificationFilter(is_global=False), 50)
+    indexer.is_due(sql)
+    assert [scan for scan in sql.scans() if not scan[0].endswith("runs_by_cause")] == []
 
 
 def test_a_scan_would_be_noticed(sql):

@@ -11,6 +11,7 @@ from runglass.model import times
 from runglass.model.events import RunQueued
 from runglass.model.status import Level, Trigger
 from runglass.record.recorder import Recorder
+from runglass.tui.tabs import RUN_SCREEN, TABS
 from tests.support.factories import add_run
 from tests.support.waiting import until
 from tests.tui.test_terminal import explorer_in_a_terminal
@@ -120,6 +121,13 @@ async def test_escape_alone_is_a_key(store):
         await display.shows("order-sync")
         await display.shows("No run matches", "/é\r")
         await display.shows("order-sync", "\x1b")
+
+
+def test_no_tab_waits_for_the_libraries_that_check_files():
+    tabs = ", ".join(place.split(":")[0] for place in TABS.values())
+    script = f"import sys, {RUN_SCREEN}, {tabs}; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"pydantic", "jinja2", "httpx2", "ruamel.yaml", "genson"}.isdisjoint(modules)
 
 
 def test_the_first_rows_need_few_modules():

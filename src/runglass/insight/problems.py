@@ -25,8 +25,9 @@ def problems(
         sql, wanted, limit or 2**62, by_remote=by_host, largest_first=largest_first
     )
     causes_of = [[int(cause) for cause in group.causes.split(",")] for group in groups]
+    last_runs = failures.latest(sql, wanted, {group.last_seen for group in groups})
     latest = [
-        failures.latest(sql, wanted, causes, group.last_seen)
+        max(last_runs.get((cause, group.last_seen), 0) for cause in causes)
         for group, causes in zip(groups, causes_of, strict=True)
     ]
     held = {run.id: run for run in runs.get_many(sql, latest)}

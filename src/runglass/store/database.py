@@ -4,16 +4,18 @@ import asyncio
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 import aiosqlite
 
 from runglass.config.home import Home
 from runglass.config.store_address import StoreAddress
 from runglass.model.errors import StoreError, StoreUnreachableError, install_hint
-from runglass.model.events import RunFinished
 from runglass.store.connection import Connection
 from runglass.store.sql import Sql
+
+if TYPE_CHECKING:
+    from runglass.model.events import RunFinished
 
 P = ParamSpec("P")
 T = TypeVar("T")

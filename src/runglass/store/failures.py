@@ -63,9 +63,15 @@ def pipelines(sql: Sql) -> dict[int, tuple[str, str]]:
     return {row[0]: row[1:] for row in sql.rows("SELECT id, name, environment FROM labels")}
 
 
-def latest(sql: Sql, wanted: Filter, causes: Collection[int], seen: int) -> int:
-    source = _source(sql, wanted, causes)
-    return int(sql.value(f"SELECT max(id) FROM {source} AND queued_at = :seen", seen=seen))
+def latest(sql: Sql, wanted: Filter, moments: Collection[int]) -> dict[tuple[int, int], int]:
+    """The last run of each cause at each of these moments."""
+    selection = history.select(sql, wanted)
+    selection.conditions.append(f"cause IS NOT NULL AND queued_at IN ({number_list(moments)})")
+    rows = sql.rows(
+        f"SELECT cause, queued_at, max(id) FROM {selection.source('runs_by_time')}"
+        " GROUP BY cause, queued_at"
+    )
+    return {(cause, moment): run_id for cause, moment, run_id in rows}
 
 
 def last_success(sql: Sql, name: str, environment: str) -> int | None:

@@ -32,8 +32,8 @@ def is_due(sql: Sql) -> bool:
     """Whether enough is waiting to be worth indexing."""
     measures = "SELECT count(*), coalesce(sum(size), 0) FROM"
     rows, size = sql.rows(
-        f"{measures} (SELECT {_SIZES['runs']} AS size FROM search_waiting"
-        f" JOIN runs ON id = run_id WHERE finished_at IS NOT NULL LIMIT {_DUE_ROWS}) AS waiting"
+        f"{measures} (SELECT {_SIZES['runs']} AS size FROM runs WHERE finished_at IS NOT NULL"
+        f" AND id IN (SELECT run_id FROM search_waiting) LIMIT {_DUE_ROWS}) AS waiting"
     )[0]
     for table, measure in _SIZES.items():
         more_rows, more_size = sql.rows(

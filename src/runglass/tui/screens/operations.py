@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
+from textual import events
 from textual.binding import Binding
 from textual.widget import Widget
 
@@ -140,6 +141,13 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
         self._details = Bar(self._draw_details)
         self._counting, self._saving = Job(), Job()
         self._behind = False
+        self._visible = asyncio.Event()
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        self._visible.set()
+
+    def on_screen_suspend(self) -> None:
+        self._visible.clear()
 
     def body(self) -> Iterable[Widget]:
         return self.filter_bar, self.rows, self._details
@@ -179,6 +187,7 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
         await self.rows.show(source)
         while not source.counted:
             self.redraw()
+            await self._visible.wait()  # The count would hold up the screen that is on show.
             await source.count_on()
         await self.rows.settle()
 
