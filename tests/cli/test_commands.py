@@ -179,6 +179,7 @@ def test_a_missing_extra_says_how_to_install_it():
     assert sys.executable in done.stderr and done.stderr.endswith(" 'runglass[mcp]'\n")
 
 
+@pytest.mark.sqlite_only
 def test_ls_imports_nothing_heavy(home):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", *RUNGLASS[1:], "ls"], capture_output=True, text=True
@@ -188,3 +189,4 @@ def test_ls_imports_nothing_heavy(home):
     }
     assert "aiosqlite" in imported
     assert not imported & {"pydantic", "textual", "jinja2", "httpx2", "nacl", "ruamel"}
+    assert not imported & {"psycopg", "procrastinate"}

@@ -1,6 +1,8 @@
 import asyncio
 import shutil
 
+import pytest
+
 from runglass.config.home import Home
 from runglass.model.status import Level
 from runglass.store import indexer
@@ -71,6 +73,7 @@ def test_doctor_knows_a_channel_that_failed_last_time(home, server):
     assert "503" in findings(expect=0)["channels"]["message"]
 
 
+@pytest.mark.sqlite_only
 def test_doctor_goes_on_past_a_damaged_store_and_bad_settings(home):
     runglass("ls")
     with home.database.open("r+b") as file:

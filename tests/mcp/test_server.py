@@ -1,6 +1,7 @@
 """The official client, against `runglass mcp` in a process of its own."""
 
 import json
+import os
 import sys
 from contextlib import asynccontextmanager
 
@@ -38,7 +39,9 @@ class Assistant:
 @asynccontextmanager
 async def connected(home):
     arguments = ["-m", "runglass", "mcp", "--home", str(home.path)]
-    command = mcp.StdioServerParameters(command=sys.executable, args=arguments)
+    command = mcp.StdioServerParameters(
+        command=sys.executable, args=arguments, env=dict(os.environ)
+    )
     async with mcp.Client(command) as client:
         yield Assistant(client)
 

@@ -1,8 +1,6 @@
 import os
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
@@ -15,6 +13,7 @@ from runglass.model.status import Kind, Level, Status
 from runglass.runner.pruning import prune
 from runglass.runner.retries import make_retry
 from runglass.store import ageing, indexer, pruning, runs, search_index, transactions, upkeep
+from tests.support import direct
 from tests.support.cli import runglass, runglass_json
 from tests.support.factories import add_run, call, everything_stored, messages
 from tests.support.notifying import Post, configure, hook, listed
@@ -156,15 +155,8 @@ async def test_no_row_of_a_pruned_run_is_left_anywhere(engine, api):
     await indexer.catch_up(store)
 
     def tables_with_rows():
-        with closing(sqlite3.connect(store.home.database)) as connection:
-            names = connection.execute(
-                "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%_words%'"
-            )
-            return {
-                n
-                for (n,) in names.fetchall()
-                if connection.execute(f"SELECT 1 FROM {n}").fetchall()
-            }
+        tables = direct.blocking(store.home, upkeep.columns)
+        return {table for table in tables if direct.rows(store.home, f"SELECT 1 FROM {table}")}
 
     assert tables_with_rows() > {
         "writes",
@@ -177,7 +169,7 @@ async def test_no_row_of_a_pruned_run_is_left_anywhere(engine, api):
     assert [item.run for item in await listed(store)] == [None, None]
     await prune_later(store, 91)
     # Any other table, also one added later, must be emptied with the runs.
-    shared = {"labels", "tallies", "causes", "marks", "revisions", "sqlite_sequence"}
+    shared = {"labels", "tallies", "causes", "marks", "revisions"}
     assert tables_with_rows() <= shared
     assert b"quokka" not in everything_stored(store.home)
     assert b"zebrafish" not in everything_stored(store.home)
@@ -185,6 +177,7 @@ async def test_no_row_of_a_pruned_run_is_left_anywhere(engine, api):
     assert await store.read(lambda sql: sql.column("SELECT number FROM revisions")) == [2]
 
 
+@pytest.mark.sqlite_only
 async def test_each_table_of_runs_finds_a_run_s_rows_by_index(store):
     for table in await store.read(pruning.tables_of_runs):
         query = f"EXPLAIN QUERY PLAN DELETE FROM {table} WHERE run_id = 1"
@@ -255,9 +248,10 @@ async def test_the_size_budget_takes_the_oldest_and_a_dry_run_takes_nothing(stor
     assert len(await left(store)) == 20
     assert "Deleted 11 runs" in runglass("prune").stdout
     assert await left(store) == list(range(12, 21))
-    assert await store.read(upkeep.total_bytes) < 10_000_000
+    assert await store.read(upkeep.used_bytes) < 10_000_000
 
 
+@pytest.mark.sqlite_only
 async def test_500_runs_of_a_megabyte_shrink_to_five_while_another_process_records(store):
     await add_megabytes(store, [50] * 495 + [1] * 5)
     assert await store.read(upkeep.total_bytes) > 500_000_000

@@ -121,7 +121,8 @@ def _where(wanted: NotificationFilter) -> tuple[str, dict[str, Any]]:
         test = "instr({}, lower(:{})) > 0" if term.key in ("", "receiver") else "{} = lower(:{})"
         named = {f"v{len(values) + n}": value for n, value in enumerate(term.values)}
         values |= named
-        either = " OR ".join(test.format(f"lower(coalesce({column}, ''))", name) for name in named)
+        folded = f"lower(coalesce(CAST({column} AS TEXT), ''))"
+        either = " OR ".join(test.format(folded, name) for name in named)
         conditions.append(f"{'NOT ' * term.negated}({either})")
     return " AND ".join(conditions), values
 
