@@ -20,7 +20,7 @@ from tests.support.receiving import all_runs
 from tests.support.soak import scale
 from tests.support.waiting import until
 
-WRITERS, EXPLORERS, LINES = 16, 8, scale(2000, 100_000)
+WRITERS, EXPLORERS, LINES = scale((16, 2, 1000), (16, 8, 100_000))
 LONGEST_LOG = 64 * 2**20
 PRINTING = """
 import base64, os, sys
