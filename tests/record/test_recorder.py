@@ -116,3 +116,19 @@ async def test_a_producer_whose_run_was_ended_can_write_nothing_more(store, home
         with pytest.raises(StoreError, match="taken over"):
             await recording.commit()
     assert await messages(store, recording.id) == ["Lost"]
+
+
+async def test_what_was_already_stored_is_synced_when_a_flush_asks(store, monkeypatch):
+    synced, commit = [], Store.commit
+
+    async def noted(self, query, batches):
+        synced.append(await commit(self, query, batches))
+        return synced[-1]
+
+    monkeypatch.setattr(Store, "commit", noted)
+    with Recorder(store.home) as recorder:
+        recording = begin(recorder)
+        await asyncio.wrap_future(recorder.flush())
+        assert not synced
+        await asyncio.wrap_future(recorder.flush(synced=True))
+        assert synced == [[recording.id]]

@@ -64,7 +64,7 @@ class LiveRecording(Recording):
     async def commit(self, *, synced: bool = True) -> None:
         """Raises StoreError unless all that was emitted is stored, under this producer."""
         with self._lock:
-            # Even with nothing new, a batch must be written: only then is the log synced.
+            # Even with nothing new, a batch must be written: only that shows who holds the run.
             self.pending_bytes += 1
         await asyncio.wrap_future(self._recorder.flush(synced=synced))
         if self.taken_over:
@@ -236,7 +236,7 @@ class Recorder:
                     if self._recordings:
                         # First, since sealing a batch needs the key that opening provides.
                         store = self._store = self._store or await self._open(resources)
-                        if unwritten := unwritten or self._take_batches(everything=bool(waiting)):
+                        if unwritten := unwritten or self._take_batches(waiting):
                             await self._write(store, unwritten, waiting)
                     unwritten, waiting = [], _settle(waiting, None)
                 except Exception as error:
@@ -264,11 +264,16 @@ class Recorder:
         self._hurry.clear()
         self._woken = False
 
-    def _take_batches(self, *, everything: bool) -> list[writer.PackedBatch]:
+    def _take_batches(self, waiting: list[_Flush]) -> list[writer.PackedBatch]:
         now, batches = time.monotonic(), []
+        # What a flush asks to have synced may have gone in the batch before, which was not.
+        # Only a commit that writes something syncs the log, so even an empty batch is taken.
+        must_sync = any(flush.synced for flush in waiting)
         with self._taking:
-            for recording in [r for r in list(self._recordings.values()) if r.pending_bytes]:
-                if everything or now >= recording.left_alone_until:
+            for recording in list(self._recordings.values()):
+                if not (recording.pending_bytes or must_sync):
+                    continue
+                if waiting or now >= recording.left_alone_until:
                     batches.append(recording.take())
                 else:
                     self._work.set()

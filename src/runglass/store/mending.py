@@ -49,6 +49,8 @@ def mend(sql: Sql, damaged: Collection[str]) -> Mended:
     """`damaged` are the tables that may have lost rows."""
     mended = Mended()
     _reconnect(sql)
+    if "runs" in damaged:
+        _raise_counts(sql)
     if not _CONTENTS.isdisjoint(damaged):
         last = 0
         while page := runs.select(
@@ -94,6 +96,18 @@ def _reconnect(sql: Sql) -> None:
             label=lifecycle.label_id(sql, unnamed),
             id=run_id,
         )
+
+
+def _raise_counts(sql: Sql) -> None:
+    """A count that the damage has lowered would hide what is still there."""
+    for column, last, table in (
+        ("log_lines", "first_line + lines", "log_chunks"),
+        ("payloads", "first_n + payload_chunks.payloads - 1", "payload_chunks"),
+        ("transactions", "n", "transactions"),
+        ("operations", "n", "operations"),
+    ):
+        held = f"(SELECT coalesce(max({last}), 0) FROM {table} WHERE run_id = runs.id)"
+        sql.execute(f"UPDATE runs SET {column} = {held} WHERE {column} < {held}")
 
 
 def _fill_gaps(sql: Sql, run: Run) -> bool:

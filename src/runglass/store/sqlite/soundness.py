@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from runglass.model.errors import StoreDamagedError
+from runglass.model.status import Priority
 from runglass.store.compression import decompress
 from runglass.store.sql import Sql
 from runglass.store.sqlite.connection import SqliteConnection
@@ -20,6 +21,7 @@ _READERS: dict[str, dict[str, Callable[[Any], object]]] = {
     "labels": {"kind": _word, "triggered_by": _word},
     "runs": {
         "status": _word,
+        "priority": range(len(Priority)).index,
         "failure_category": _word,
         "details": json.loads,
         "retry_schedule": json.loads,
