@@ -31,6 +31,7 @@ ZOOM = 10 / CELL
 TEXT = r'<text class="([\w-]+-r\d+)" x="([\d.]+)" y="([\d.]+)"[^>]*>([^<]*)</text>'
 
 # Its name and rows; a filter for the run to open; the keys to press; words to wait for.
+# A theme stays chosen, so the light one is last.
 SHOTS = [
     ("history", 30, None, ["e"], "product-feed"),
     ("logs", 21, "product-feed status:failed", [], "Logs"),
@@ -38,7 +39,10 @@ SHOTS = [
     ("summary", 37, "order-sync status:failed", ["4"], "Cause"),
     ("retry", 24, "refunds status:failed", ["r"], "unknown outcome"),
     ("problems", 27, None, ["2"], "ongoing"),
-    ("pipelines", 15, None, [":", *"go to pipelines", "enter"], "Next run"),
+    ("pipelines", 15, None, ["5"], "Turns new shop orders"),
+    ("dashboard", 28, None, ["6"], "Median"),
+    ("search", 20, None, ["S", *"4821944", "enter"], "matches"),
+    ("light", 24, None, ["T", *"light", "enter", "e"], "Today"),
 ]
 
 
@@ -102,10 +106,10 @@ def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         # The demo's home then shows as ~/…, and nobody's own theme is used.
-        os.environ.update(HOME=scratch, XDG_STATE_HOME=scratch)
+        os.environ.update(HOME=scratch, XDG_STATE_HOME=scratch, COLORTERM="truecolor")
         os.environ.pop("NO_COLOR", None)
         tempfile.tempdir = scratch
-        private = [scratch, sys.prefix, str(FOLDER.parent), f"on&#160;{os.uname().nodename}"]
+        private = [scratch, sys.prefix, str(FOLDER.parent), f"host&#160;{os.uname().nodename}"]
         with tour() as home:
             asyncio.run(shoot_all(home, private))
 

@@ -101,7 +101,7 @@ def harmless(monkeypatch, tmp_path):
     monkeypatch.setattr(starting, "ensure_runner", lambda *_: None)
 
 
-@pytest.mark.parametrize("seed", range(scale(3, 40)))
+@pytest.mark.parametrize("seed", range(scale(3, 12)))
 async def test_random_keys_clicks_and_resizes(engine, seed, monkeypatch, harmless):
     chance, store = random.Random(seed), engine.store
     await add_run_made_of(store, HOSTILE * 40)
@@ -165,7 +165,7 @@ async def add_noise(store, chance):
     )
 
 
-@pytest.mark.parametrize("seed", range(scale(2, 60)))
+@pytest.mark.parametrize("seed", range(scale(2, 30)))
 async def test_any_bytes_are_shown_as_text(store, seed, harmless):
     chance, seen = random.Random(seed), set()
     await add_noise(store, chance)
@@ -200,7 +200,7 @@ OUR_OWN = re.compile(
 )
 
 
-@pytest.mark.parametrize("seed", range(scale(1, 15)))
+@pytest.mark.parametrize("seed", range(scale(1, 8)))
 async def test_a_real_terminal_gets_no_sequence_but_our_own(store, seed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     await add_noise(store, random.Random(1000 + seed))

@@ -30,6 +30,7 @@ async def post(store, server, monkeypatch):
 async def open_tab(user):
     await user.press("4")
     await user.sees("Pipeline events", "Global events")
+    await user.loses("counting…")
 
 
 async def test_an_empty_screen_says_what_to_do(store):
@@ -90,7 +91,7 @@ async def test_revoking_and_a_test_message(store, server, post):
         await user.click("Revoke 1 pending")
         await user.sees("revoked", selected=True)
         await user.press("m")
-        await user.sees("Send a test message to oncall?")
+        await user.sees("Send a test message to oncall")
         await user.press("enter")
         await user.sees("A test from runglass", "2 notifications")
         await post.turn()

@@ -12,6 +12,7 @@ from rich.color import Color, ColorSystem
 from rich.terminal_theme import TerminalTheme
 
 from runglass import tui
+from runglass.actions.authoring import check
 from runglass.config import themes
 from runglass.config.theme_file import ThemeFile
 from runglass.config.validation import read_toml
@@ -113,6 +114,8 @@ def test_a_bad_theme_names_its_file_and_fault(home, text, said):
     with pytest.raises(InputError) as refusal:
         themes.load(home, "mine")
     assert "mine.toml" in str(refusal.value) and said in str(refusal.value)
+    for paths in ([], [home.themes / "mine.toml"]):
+        assert [str(problem) for problem in check(home, paths)[1]] == [str(refusal.value)]
 
 
 def test_a_theme_is_read_as_windows_saves_it(home):

@@ -10,12 +10,15 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
+from runglass.config import themes
 from runglass.config.catalog import Catalog
 from runglass.config.files import read_text
 from runglass.config.home import Home
 from runglass.config.pipeline import Definition, Pipeline, load_definition, parse_definition
 from runglass.config.secrets import available_secrets
 from runglass.config.settings import Settings, load_settings
+from runglass.config.theme_file import ThemeFile
+from runglass.config.validation import read_toml
 from runglass.model.errors import InputError, RunglassError
 
 
@@ -51,9 +54,12 @@ def check(home: Home, paths: list[Path]) -> tuple[int, list[InputError]]:
         catalog = Catalog(home)
         problems += catalog.problems.values()
         definitions = list(catalog.definitions.values())
-    for path in paths:
+    own_themes = [path for path in themes.available(home).values() if path.parent == home.themes]
+    for path in paths or own_themes:
         try:
-            if path.suffix.lower() == ".toml":
+            if path.suffix.lower() == ".toml" and path.resolve().parent.name == home.themes.name:
+                read_toml(ThemeFile, path)
+            elif path.suffix.lower() == ".toml":
                 load_settings(home, path)
             else:
                 definitions.append(load_definition(path))
@@ -61,7 +67,7 @@ def check(home: Home, paths: list[Path]) -> tuple[int, list[InputError]]:
             problems.append(error)
     for definition in definitions:
         problems += _missing_parts(home, definition, settings)
-    return len(paths or home.pipeline_files()), problems
+    return len(paths or [*home.pipeline_files(), *own_themes]), problems
 
 
 def _missing_parts(home: Home, definition: Definition, settings: Settings) -> Iterator[InputError]:

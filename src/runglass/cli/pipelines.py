@@ -65,7 +65,7 @@ def init_command(
 @click.argument("paths", nargs=-1, metavar="[FILE]...", type=click.Path(path_type=Path))
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of pipeline files instead.")
 def check_command(paths: Sequence[Path], schema: bool) -> None:
-    """Validate pipelines and settings: these files, or the home's.
+    """Validate pipelines, settings and themes: these files, or the home's.
 
     \b
     Example:

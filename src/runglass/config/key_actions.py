@@ -90,6 +90,7 @@ ACTIONS = {
     "period": Action("p", ("dashboard",), "Choose a period"),
     "day_before": Action("h", ("dashboard",), "The day before, in the chart"),
     "day_after": Action("l", ("dashboard",), "The day after"),
+    "replace_file": Action("ctrl+r", ("dialog",), "Replace the file that a save would overwrite"),
     "from_step": Action("f", ("retry dialog",), "Rerun from a chosen step"),
     "own_revision": Action("o", ("retry dialog",), "The run's own revision, or today's"),
     "repeat_writes": Action("w", ("retry dialog",), "Send the done writes again, or skip them"),

@@ -17,10 +17,13 @@ if TYPE_CHECKING:
 
 
 class _Control(Question):
-    def __init__(self, verb: str, run: Run, *sentences: str) -> None:
+    def __init__(self, verb: str, run: Run, *sentences: str, way_out: str = "Cancel") -> None:
         lines: list[Line] = [[Span(sentence)] for sentence in sentences if sentence]
         super().__init__(f"{verb} run {run.id} · {run.title} · {run.environment}", lines)
-        self._run_id = run.id
+        self._run_id, self._way_out = run.id, way_out
+
+    def way_out(self) -> str:
+        return self._way_out
 
     def offer(
         self, label: str, act: Callable[[Store, Run], Awaitable[str]], *, risky: bool = False
@@ -39,7 +42,7 @@ async def ask_to_stop(app: "Explorer", run: Run) -> None:
     if not run.active and run.next_retry_at is not None:
         due = f"Retry {run.retry_number + 1} of {run.retry_limit} is due at"
         said = f"{due} {words.moment(run.next_retry_at)}. Without it, no later one is made either."
-        dialog = _Control("Cancel the retry of", run, said)
+        dialog = _Control("Cancel the retry of", run, said, way_out="Keep the retry")
         dialog.offer("Do not retry", control.stop)
     elif run.status is Status.PENDING:
         dialog = _Control("Stop", run, "It has not started, and will leave the queue.")

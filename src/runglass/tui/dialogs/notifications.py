@@ -41,7 +41,7 @@ async def ask_to_resend(app: "Explorer", items: list[Notification], afterwards: 
     lines = _described(items)
     if possible:
         lines.append([Span("Each one that is sent uses a manual re-attempt.", "muted")])
-    question = Question(f"Resend {_named(items)}?", [*lines, *_refusals(foreseen)], buttons)
+    question = Question(f"Resend {_named(items)}", [*lines, *_refusals(foreseen)], buttons)
     await question.open(app)
 
 
@@ -54,7 +54,7 @@ async def ask_to_revoke(app: "Explorer", items: list[Notification], afterwards: 
 
     rule = [Span("Only a pending one can be revoked. It is then not sent.", "muted")]
     buttons = [Button(f"Revoke {len(pending):,} pending", revoke, risky=True)] if pending else []
-    question = Question(f"Revoke {_named(items)}?", [*_described(items), rule], buttons)
+    question = Question(f"Revoke {_named(items)}", [*_described(items), rule], buttons)
     await question.open(app)
 
 
@@ -71,7 +71,7 @@ async def ask_to_test(app: "Explorer", afterwards: Afterwards) -> None:
             await _finish(question, "Sending {}.", notifying.Handled(ids), afterwards)
 
         lines = [[Span(f"· {name}")] for name in named_receivers(settings, group)]
-        question = Question(f"Send a test message to {group}?", lines, [Button("Send", send)])
+        question = Question(f"Send a test message to {group}", lines, [Button("Send", send)])
         await question.open(app)
 
     if len(groups) == 1:

@@ -13,6 +13,7 @@ from runglass.tui.drawing.spans import Line, Span, cell
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS = 8
 _WIDEST_COLUMN = 8
+_FEWEST_DAYS = 14
 
 
 @dataclass(slots=True)
@@ -32,11 +33,19 @@ class Column:
         return f"since:{self.first} until:{self.last}"
 
 
-def columns(stats: Stats, width: int) -> list[Column]:
-    """One for each day, or for several where there is no room for that."""
+def period(stats: Stats) -> tuple[date, date]:
     end = times.now() if stats.until is None else min(times.now(), stats.until - 1)
     last = max([times.local_day(max(0, end)), *stats.days])
-    first = min(last, times.local_day(max(0, stats.since)))
+    return min(last, times.local_day(max(0, stats.since))), last
+
+
+def columns(stats: Stats, width: int) -> list[Column]:
+    """One for each day, or for several where there is no room for that.
+
+    Most of the empty days before the first run are left out, for the others to be wider.
+    """
+    first, last = period(stats)
+    first = max(first, min([last - timedelta(_FEWEST_DAYS - 1), *stats.days]))
     days = (last - first).days + 1
     size = -(-days // max(1, width - _AXIS))
     found = [
@@ -59,7 +68,9 @@ def chart(shown: list[Column], chosen: int, width: int, height: int) -> list[Lin
         action, tip = f"screen.column({number})", f"{column.label}: {column.figures.runs:,} runs"
         cells = _stack(column.figures.outcomes, most, height)
         for row, (glyph, look) in zip(rows, reversed(cells), strict=True):
-            row += [Span(glyph * max(1, step - 1), look, action, tip), Span(" " * (step > 1))]
+            bar = max(1, step - 1)
+            drawn = glyph.center(bar) if glyph == "·" else glyph * bar
+            row += [Span(drawn, look, action, tip), Span(" " * (step > 1))]
     return [*rows, _signs(shown, step), _axis(shown, chosen, step)]
 
 
@@ -101,9 +112,10 @@ def _stack(outcomes: Counter[Status], most: int, height: int) -> list[tuple[str,
         part = looks[start : start + 8]
         if not part:
             cells.append(("·" if start == 0 else " ", "faint"))
-        elif len(part) == 8 and part[0] != part[-1]:
-            # A cell has two colours: the lowest is drawn over the highest.
-            lower = 8 - part.count(part[-1])
+        elif len(part) == 8:
+            # A cell has two colours: the lowest is drawn over the highest. With the same one
+            # behind it, a full block leaves no gap between lines, whatever the font.
+            lower = 8 - part.count(part[-1]) or 8
             cells.append((_EIGHTHS[lower], f"{part[0]} on-{part[-1]}"))
         else:
             cells.append((_EIGHTHS[len(part)], part[0]))

@@ -164,7 +164,8 @@ class DashboardScreen(FilteredPage, TabPage):
     def _draw_chart(self, width: int) -> list[Line]:
         if not (found := self._stats) or not self._columns:
             return []
-        days = (self._columns[-1].last - self._columns[0].first).days + 1
+        first, last = chart.period(found)
+        days = (last - first).days + 1
         span = f"{days:,} days" if days > 1 else self._columns[0].label
         rate = stats.percentage(found.total.success_rate)
         total = joined(

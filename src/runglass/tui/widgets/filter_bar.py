@@ -13,7 +13,7 @@ from textual.widgets import Input
 from runglass.model import filters
 from runglass.model.errors import InputError
 from runglass.model.filters import Filter
-from runglass.tui.drawing.spans import KEYCAP, Line, Span, cell, joined, wrapped
+from runglass.tui.drawing.spans import KEYCAP, Line, Span, cell, joined, width_of, wrapped
 from runglass.tui.jobs import Job
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.field import Field
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from runglass.tui.app import Explorer
 
 _NOTICE_AFTER_SECONDS = 0.1
+_BESIDE_FIELD = 6
 
 
 class FilterBar(Vertical):
@@ -181,4 +182,7 @@ class FilterBar(Vertical):
         if self.screen.focused is self.field and whole < 110:
             parts = []
         count = "filtering…" if self._is_slow else self._count()
-        return [joined([*parts, [Span(count, "muted")] * bool(count)], "  ")]
+        parts.append([Span(count, "muted")] * bool(count))
+        # The filter itself comes before the pickers, which only repeat parts of it.
+        room = whole - width_of([Span(self.field.value)]) - _BESIDE_FIELD
+        return [joined(parts if width_of(joined(parts, "  ")) <= room else parts[-2:], "  ")]
