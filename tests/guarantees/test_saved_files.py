@@ -93,6 +93,11 @@ async def test_an_editor_changes_no_import(store, habit):
     assert ((await messages(store, log.id))[:2], log.error) == (["café", "no"], "no")
 
 
+async def test_a_log_from_a_web_page_keeps_its_times_and_levels(store):
+    run = await samples.imported(store, "2026-01-01\u00a010:00:00Z\u00a0ERROR\u00a0no\u00a0way\n")
+    assert (run.started_at, run.error.split()) == (NOW, ["no", "way"])
+
+
 async def test_a_log_that_was_rotated_in_place_is_read(store):
     run = await samples.imported(store, b"\0" * 5000 + b"ERROR it broke\0\nINFO and then went on\n")
     assert await messages(store, run.id) == ["it broke", "and then went on"]

@@ -18,6 +18,8 @@ _THROWN = re.compile(
 )
 _PANIC = re.compile(r"panic: |fatal error: |thread '[^']*'(?: \(\d+\))? panicked at ")
 _GO_FRAME = re.compile(r"goroutine \d+ \[|created by |\[signal |exit status \d|\S[^\s(]*+\(.*\)$")
+_PASTED_HEADER = re.compile(r"\[?\d{4}-\d\d-\d\d[T\s][\d:.,+Z\]-]++\s++(?:\[?[A-Z]++\]?\s)?")
+"""A line that was copied from a web page has no-break spaces around its time and level."""
 _NEARBY_LINES = 5
 # Looking up an enum's member is slow for something done at every line.
 _INFO, _ERROR = Level.INFO, Level.ERROR
@@ -62,6 +64,8 @@ class LineReader:
         bare = text
         if not text.isprintable():
             text = settle(text)
+            if "\u00a0" in text and (pasted := _PASTED_HEADER.match(text)):
+                text = pasted[0].replace("\u00a0", " ") + text[pasted.end() :]
             bare = strip_colour(text)
         if (self._inside or self._head.level > _INFO) and self._continues(bare):
             return LogLine(self._head_time or now, self._head.level, text, continued=True)

@@ -220,6 +220,7 @@ def test_any_bytes_come_back(data):
     assert Content.of(Body(data)).body().data == data
 
 
+@pytest.mark.sqlite_only  # It needs two stores.
 async def test_a_journal_carries_the_definition_and_the_resolution(engine, elsewhere):
     steps = "steps: [{id: a, http: {url: '{{ vars.api }}/none', auth: {bearer: typed-secret-1}}}]"
     run = await engine.run(steps)
