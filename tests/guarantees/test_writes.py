@@ -112,6 +112,12 @@ async def test_it_replaces_a_newer_version_of_them_or_when_told_to(engine, serve
         assert ((await engine.run()).status, files(engine)) == (Status.SUCCESS, [[record]])
 
 
+async def test_two_spellings_of_a_path_are_one_file(engine, world):
+    world.orders = ["a/b", "a//b", "a/././b"]
+    await engine.run(steps(READ, save("out{{ item }}.json")))
+    assert files(engine) == [world.orders]
+
+
 async def test_moving_a_file_that_gains_records_is_a_risk(engine, world):
     first = await engine.run(steps(READ, SHAPE, save("out/a.json")))
     engine.install(steps(READ, MENDED, save("out/b.json")))

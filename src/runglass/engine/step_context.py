@@ -1,11 +1,12 @@
 """What a step type can use while it runs: the log, its output, and calls that are tried again."""
 
+import re
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
 from runglass.config.expressions import Scope, Template
-from runglass.config.file_steps import Files
+from runglass.config.file_steps import S3, Files
 from runglass.engine import placement
 from runglass.engine.book import Book
 from runglass.engine.context import RunContext
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 MAX_WAIT_MS = 5 * times.MINUTE
 _FIRST_WAIT_MS = times.SECOND
+_NO_FOLDER = re.compile(r"(?<=/)\.?/")
 _OVERWRITING = ("PUT", "PATCH", "DELETE")
 
 
@@ -67,7 +69,11 @@ class StepContext:
         ]
 
     def path(self, template: Template, scope: Scope) -> str:
-        return placement.path(template, scope, self.listed_folders)
+        path = placement.path(template, scope, self.listed_folders)
+        if "item" not in template.names or isinstance(self.definition.files, S3):
+            return path
+        # Two spellings of one file must not pass for two files, or one would replace the other.
+        return _NO_FOLDER.sub("", path)
 
     def subject(self, name: str | None, *, is_key: bool = False) -> str | None:
         """What tells a record from others in any run, however it has changed.
