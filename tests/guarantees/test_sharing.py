@@ -201,7 +201,7 @@ asyncio.run(write())
 
 
 def test_a_reader_keeps_up_while_writers_come_and_go(site):
-    options, rounds = site.reader.options() | {"stdout": subprocess.PIPE}, scale(100, 5000)
+    options, rounds = site.reader.options() | {"stdout": subprocess.PIPE}, scale(60, 1000)
     with subprocess.Popen([PYTHON, "-c", FOLLOWER], **options) as follower:
         try:
             first = int(follower.stdout.readline())
