@@ -101,7 +101,15 @@ class Canvas(Widget):
         inside = 0 <= event.y < len(self._frame)
         return span_at(self._frame[event.y][0], event.x) if inside else None
 
-    async def on_resize(self) -> None:
+    def _size_updated(
+        self, size: Size, virtual_size: Size, container_size: Size, layout: bool = True
+    ) -> bool:
+        """Textual sends no Resize if someone asked for a widget's place just before the layout."""
+        if size.width and size != self.room:
+            self.call_later(self._take_room)
+        return super()._size_updated(size, virtual_size, container_size, layout)
+
+    async def _take_room(self) -> None:
         if self.size.width and self.size != self.room:
             before, self.room = self.room, self.size
             await self.app.guarded(self.resized())
