@@ -12,7 +12,7 @@ from runglass.config.keymap import checked_keys
 from runglass.config.settings import load_settings
 from runglass.model.errors import InputError
 from runglass.tui.dialogs import menus
-from runglass.tui.remapping import Keymap, spelled, textual_name
+from runglass.tui.keys import Keymap, spelled, textual_name
 from tests.tui.driving import exploring
 from tests.tui.places import ROUTES, furnish, go_to
 from tests.tui.samples import add_failed_sync

@@ -22,7 +22,7 @@ from runglass.model.runs import Run
 from runglass.store import transactions
 from runglass.tui import clipboard
 from runglass.tui.drawing.spans import Line, Span, hint, joined
-from runglass.tui.remapping import spelled
+from runglass.tui.keys import spelled
 
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer

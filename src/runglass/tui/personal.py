@@ -16,7 +16,7 @@ from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.tui.drawing.ink import Abilities, Ink
 from runglass.tui.drawing.spans import Line
-from runglass.tui.remapping import Keymap
+from runglass.tui.keys import Keymap
 from runglass.tui.widgets.field import Field
 
 
