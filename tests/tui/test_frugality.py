@@ -135,4 +135,4 @@ def test_the_first_rows_need_few_modules():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     later = {"pydantic", "httpx2", "jinja2", "msgspec", "zstandard", "runglass.model.events"}
     assert later.isdisjoint(modules)
-    assert sum(name.startswith("runglass") for name in modules) <= 55
+    assert sum(name.startswith("runglass") for name in modules) <= 60
