@@ -99,7 +99,7 @@ def _swap(home: Home, draft: Home, old: os.stat_result) -> Path:
     aside.mkdir(0o700)
     for path in (draft.database, aside):
         with suppress(PermissionError):
-            os.chown(path, old.st_uid, old.st_gid)
+            os.chown(path, old.st_uid, old.st_gid, follow_symlinks=False)
     for path in (home.database, files.log_of(home.database)):
         with suppress(FileNotFoundError):
             (aside / path.name).hardlink_to(path)
