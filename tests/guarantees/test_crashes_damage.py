@@ -16,13 +16,17 @@ from runglass.actions.starting import queue_run
 from runglass.config.home import Home
 from runglass.config.pipeline import load_definition
 from runglass.model.errors import RunglassError, StoreDamagedError, StoreError
+from runglass.model.operations import Operation, Outcome
 from runglass.model.payloads import Payload
+from runglass.model.runs import Step
 from runglass.model.status import Level, Status
 from runglass.store import definitions, indexer, payloads, runs, transactions
 from runglass.store.database import Store
 from runglass.store.mending import LOST
 from runglass.store.sqlite import recovery
 from runglass.store.sqlite.files import PAGE_BYTES, log_of
+from runglass.store.sqlite.schema import FORMAT_VERSION
+from tests.guarantees.test_upgrades import restore
 from tests.support.cli import runglass, runglass_json
 from tests.support.factories import add_run, call, messages
 from tests.support.pipelines import install
@@ -32,10 +36,7 @@ from tests.support.soak import scale
 RUNS = 120
 ADVICE = "runglass doctor --repair"
 
-
-@pytest.fixture(autouse=True)
-def own_file(monkeypatch):
-    monkeypatch.setenv("RUNGLASS_STORE", "sqlite")
+pytestmark = pytest.mark.sqlite_only
 
 
 async def contents(store, run):
@@ -54,6 +55,8 @@ def sample(tmp_path_factory):
     home, chance = Home(tmp_path_factory.mktemp("sample")), random.Random(1)
 
     def fill(recording):
+        recording.emit(Step(1, "push", "http", Status.SUCCESS))
+        recording.operation(Operation(1, 1, "ORD-1", Outcome.PROCESSED))
         for _ in range(chance.choice([1, 1, 1, 1, 1100])):
             recording.log(Level.INFO, f"line {chance.random()}")
         for size in chance.choices([10, 3000, 600_000], [40, 20, 1], k=2):
@@ -68,9 +71,7 @@ def sample(tmp_path_factory):
             await indexer.catch_up(store)
         return await everything(home)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RUNGLASS_STORE", "sqlite")
-        return home, asyncio.run(make())
+    return home, asyncio.run(make())
 
 
 @pytest.fixture
@@ -130,7 +131,7 @@ async def test_every_front_end_names_the_damage_and_the_way_out(fleet, home, bef
     api = "import runglass\nwith runglass.run('a'): print('the job ran')"
     refused = [
         fleet.start(terminal=True),
-        *(fleet.start(*words) for words in (["ls"], ["serve"], ["doctor"])),
+        *(fleet.start(*words) for words in (["ls"], ["serve"], ["doctor"], ["mcp"])),
         fleet.start("backup", good_backup, "--force"),
     ]
     jobs = [
@@ -161,6 +162,32 @@ async def test_nothing_is_lost_with_a_page_that_holds_no_rows(home, before, lost
     for page, _ in pages:
         wipe(home, page)
     assert await repaired(home) == before
+
+
+def all_rows(home):
+    with closing(sqlite3.connect(home.database)) as connection:
+        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        return {
+            (table, *row)
+            for (table,) in tables.fetchall()
+            if not table.startswith(("search_", "tallies", "sqlite_"))
+            for row in connection.execute(f"SELECT * FROM {table}")
+            if not str(row[0]).startswith("search:")
+        }
+
+
+@pytest.mark.parametrize("lost_bytes", [100, PAGE_BYTES])
+async def test_every_kind_of_row_is_saved_wherever_its_table_starts(home, lost_bytes):
+    """A store that was loaded from a dump has its tables on other pages than a new one."""
+    restore(home, FORMAT_VERSION)
+    before, names = all_rows(home), {run.name for run, _ in (await everything(home)).values()}
+    overwrite(home, 0, bytes(lost_bytes))
+    done = await asyncio.to_thread(recovery.repair, home)
+    assert {run.name for run, _ in (await everything(home)).values()} == names
+    if lost_bytes == PAGE_BYTES:
+        assert done.mended.paused
+        before = {row for row in before if row[0] == "writes"}
+    assert before and before <= all_rows(home)
 
 
 async def test_a_lost_page_of_runs_costs_only_its_own_and_their_ids_stay_used(home, before):
@@ -198,6 +225,7 @@ async def test_a_truncated_file_is_never_taken_for_a_new_or_whole_one(home, befo
 async def test_random_damage_gives_a_clear_error_and_can_be_repaired(home, before, seed):
     chance = random.Random(seed)
     tables = ["runs", "labels", "log_chunks", "payload_chunks", "transactions", "body_parts"]
+    tables += ["steps", "operations"]
     rows = [page for table in tables for page, _ in pages_of(home, table, "leaf")]
     runs_on = dict(pages_of(home, "runs", "leaf"))
     hit = {*chance.sample(rows, 8), *chance.sample(range(1, 80), 4)}

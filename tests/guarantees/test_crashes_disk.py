@@ -34,10 +34,7 @@ with runglass.run("api"):
     logging.warning("ended")
 """
 
-
-@pytest.fixture(autouse=True)
-def own_file(monkeypatch):
-    monkeypatch.setenv("RUNGLASS_STORE", "sqlite")
+pytestmark = pytest.mark.sqlite_only
 
 
 class Disk:

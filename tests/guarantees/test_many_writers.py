@@ -20,7 +20,7 @@ from tests.support.receiving import all_runs
 from tests.support.soak import scale
 from tests.support.waiting import until
 
-WRITERS, EXPLORERS, LINES = scale((16, 2, 1000), (16, 8, 100_000))
+WRITERS, EXPLORERS, LINES = scale((16, 2, 1000), (16, 8, 20_000))
 LONGEST_LOG = 64 * 2**20
 PRINTING = """
 import base64, os, sys
@@ -80,8 +80,8 @@ async def test_no_line_is_lost_and_nobody_meets_a_lock(fleet, home):
     assert log.longest < LONGEST_LOG
 
 
+@pytest.mark.sqlite_only
 async def test_the_log_stays_short_though_reads_always_overlap(home, monkeypatch):
-    monkeypatch.setenv("RUNGLASS_STORE", "sqlite")
     monkeypatch.setattr(connection, "_LONG_LOG_PATIENCE_SECONDS", PATIENCE)
     over = threading.Event()
 

@@ -12,7 +12,8 @@ from runglass.store.sqlite.soundness import is_sound
 SEQUENCES = "sqlite_sequence"
 
 _DERIVED = ("tallies", "search_")
-_TYPES: dict[str, Any] = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "REAL": (int, float)}
+_NUMBER = (int, float)
+_TYPES: dict[str, Any] = {"INTEGER": _NUMBER, "REAL": _NUMBER, "TEXT": str, "BLOB": bytes}
 # With fewer, a stray page of an index could pass for one of the table's.
 _TELLING_COLUMNS = 5
 
@@ -55,6 +56,10 @@ def copy_rows(pages: Pages, target: sqlite3.Connection) -> set[str]:
                 reached.update([number] if kept else [])
                 if not node.is_whole or kept < len(node.records):
                     damaged.add(table.name)
+    if damaged:
+        # A guessed root may have been wrong, and led to a page that merely looked empty.
+        guessed = {table.name for table in tables if table.name not in roots}
+        damaged.update(name for name in guessed if not name.startswith(_DERIVED))
     # Pages below a lost branch are known by the shape of their rows.
     telling = [table for table in tables if len(table.columns) >= _TELLING_COLUMNS]
     for number in pages.in_use() if any(table.name in damaged for table in telling) else ():
@@ -107,7 +112,7 @@ def _tables(target: sqlite3.Connection) -> list[_Table]:
             'SELECT name, type, "notnull", pk FROM pragma_table_info(?)', [name]
         ).fetchall()
         if not has_rowids:
-            described.sort(key=lambda column: column[3] or len(described) + 1)
+            described.sort(key=lambda column: (not column[3], column[3]))
         if name == SEQUENCES:
             described = [("name", "TEXT", True, 0), ("seq", "INTEGER", True, 0)]
         keys = [(at, column[1]) for at, column in enumerate(described) if column[3]]
