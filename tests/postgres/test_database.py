@@ -2,6 +2,7 @@
 
 import asyncio
 
+import psycopg
 import pytest
 
 from runglass.config.store_address import StoreAddress
@@ -9,9 +10,11 @@ from runglass.formats.needle import Needle
 from runglass.model.errors import StoreError
 from runglass.model.filters import Filter
 from runglass.model.status import Level, Status
+from runglass.record import recorder
 from runglass.store import failures, indexer, search, upkeep
 from runglass.store.database import Store
 from runglass.store.postgres import words
+from runglass.store.postgres.connection import PostgresConnection
 from tests.support.cli import runglass, runglass_json
 from tests.support.factories import add_run
 
@@ -88,3 +91,28 @@ async def test_words_past_the_limits_of_the_index_are_found(store, monkeypatch):
     monkeypatch.setattr(words, "_LARGEST_ENTRY", 10)
     await add_run(store, fill=lambda recording: recording.log(Level.INFO, "one rare word"))
     assert (await found("rare"), await found("absent")) == ([2], [])
+
+
+async def test_a_small_run_holds_the_turn_to_write_for_few_round_trips(engine, monkeypatch):
+    """Writers take turns, so these, times the network's delay, limit how many runs fit a second."""
+    write, execute, trips = PostgresConnection.write, psycopg.Connection.execute, []
+    writing = set()
+
+    def in_turn(self, query, sql, **options):
+        writing.add(self.driver)
+        try:
+            return write(self, query, sql, **options)
+        finally:
+            writing.discard(self.driver)
+
+    def counted(self, statement, *values, **options):
+        trips.extend([statement] * (self in writing))
+        return execute(self, statement, *values, **options)
+
+    steps = "steps: [{id: a, map: 1}, {id: b, map: 2}, {id: c, map: 3}]"
+    await engine.run(steps)
+    monkeypatch.setattr(PostgresConnection, "write", in_turn)
+    monkeypatch.setattr(psycopg.Connection, "execute", counted)
+    monkeypatch.setattr(recorder, "_GATHER_SECONDS", 60)
+    await engine.run(steps)
+    assert 10 < len(trips) <= 35

@@ -28,7 +28,7 @@ def who_was_told(sql: Sql, run: Run) -> list[str]:
         return []
     if run.details.get("imported"):
         reason = "it was imported"
-    elif run.details.get("dry_run") or run.details.get("until"):
+    elif run.is_trial:
         reason = "it was only a trial"
     return [f"No one was told: {reason or 'no notification rule has taken it up'}."]
 

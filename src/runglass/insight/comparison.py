@@ -44,7 +44,7 @@ def last_good_run(sql: Sql, run: Run) -> Run | None:
     """The latest success before it, of the same pipeline and environment, that did all its work."""
     wanted = same_job(run, Term("status", (Status.SUCCESS,)))
     earlier = history.page(sql, wanted, _CANDIDATES, older_than=run.position)
-    return next((good for good in earlier if not good.details.keys() & {"dry_run", "until"}), None)
+    return next((good for good in earlier if not good.is_trial), None)
 
 
 def compare(

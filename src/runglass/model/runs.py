@@ -5,6 +5,9 @@ from typing import Any
 
 from runglass.model.status import ACTIVE, Category, Kind, Priority, Status, Trigger
 
+TRIAL_DETAILS = ("dry_run", "until")
+"""A run with one of these did only part of the work, so it proves nothing."""
+
 DEFAULT_ENVIRONMENT = "production"
 
 DEFAULT_TIME_LIMIT_MS = 15 * 60 * 1000
@@ -79,6 +82,10 @@ class Run:
     def is_imported(self) -> bool:
         """A journal keeps its original trigger, so its details say it instead."""
         return self.trigger is Trigger.IMPORT or bool(self.details.get("imported"))
+
+    @property
+    def is_trial(self) -> bool:
+        return any(self.details.get(key) for key in TRIAL_DETAILS)
 
     @property
     def is_retry(self) -> bool:

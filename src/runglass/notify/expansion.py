@@ -9,7 +9,7 @@ from runglass.config.notifications import NotifyRule
 from runglass.config.settings import Settings
 from runglass.model import times
 from runglass.model.notifications import GLOBAL_EVENTS, Event
-from runglass.model.runs import Run
+from runglass.model.runs import TRIAL_DETAILS, Run
 from runglass.model.schedules import CLOCK_SKEW_MS
 from runglass.model.status import Status
 from runglass.notify import messages, rules
@@ -20,7 +20,7 @@ from runglass.store.database import Store
 from runglass.store.sql import Sql
 
 _PAGE = 200
-_UNTOLD = ("dry_run", "until", "imported")
+_UNTOLD = (*TRIAL_DETAILS, "imported")
 _PREFIX = "notify/"
 _RULES = f"{_PREFIX}rule/"
 

@@ -14,7 +14,7 @@ from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
 from runglass.model.events import RunFinished, RunQueued
 from runglass.model.payloads import Payload
-from runglass.model.runs import DEFAULT_TIME_LIMIT_MS
+from runglass.model.runs import DEFAULT_TIME_LIMIT_MS, TRIAL_DETAILS
 from runglass.model.status import Level, Status, Trigger
 from runglass.record.masking import Masker
 from runglass.record.recording import Recording
@@ -118,7 +118,7 @@ def _queued(launch: Launch, uuid: str) -> RunQueued:
         details=details,
         **launch.lineage,
     )
-    if not details.get("dry_run") and not details.get("until"):
+    if not any(map(details.get, TRIAL_DETAILS)):
         queued.retry_schedule = pipeline.retry.schedule
     if not queued.ledger and any(step.checkpoint for step in pipeline.steps):
         queued.ledger = f"sync/{pipeline.name}/{launch.environment}"

@@ -14,7 +14,7 @@ from runglass.insight.safety import overtaken
 from runglass.model import times
 from runglass.model.errors import RunglassError, StoreError
 from runglass.model.operations import Write, WriteState
-from runglass.model.runs import RUN_LEVEL, Run
+from runglass.model.runs import RUN_LEVEL, TRIAL_DETAILS, Run
 from runglass.model.status import RETRYABLE, Status, Trigger
 from runglass.runner.launch import Launch, enqueue
 from runglass.store import definitions, ledger, runs
@@ -82,7 +82,7 @@ async def make_retry(
     """Queue the retry. Its risks have been accepted, so its unknown writes will be sent again."""
     run, choices = plan.run, plan.choices
     assert plan.definition is not None
-    kept = {key: run.details[key] for key in ("dry_run", "until") if key in run.details}
+    kept = {key: run.details[key] for key in TRIAL_DETAILS if key in run.details}
     details = kept | {
         "root": run.details.get("root", run.uuid),
         "time": run.details.get("time", run.queued_at),

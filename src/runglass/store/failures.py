@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from runglass.model.filters import Filter
 from runglass.model.problems import Resolution
+from runglass.model.runs import TRIAL_DETAILS
 from runglass.store import history
 from runglass.store.columns import numbers
+from runglass.store.runs import without_details
 from runglass.store.sql import Sql, number_list
 
 
@@ -79,8 +81,7 @@ def last_success(sql: Sql, name: str, environment: str) -> int | None:
     moment: int | None = sql.value(
         "SELECT max((SELECT queued_at FROM runs INDEXED BY runs_by_label"
         "  WHERE label_id = labels.id AND status = 'success'"
-        "  AND json_extract(details, '$.dry_run') IS NULL"
-        "  AND json_extract(details, '$.until') IS NULL ORDER BY queued_at DESC LIMIT 1))"
+        f"  AND {without_details(*TRIAL_DETAILS)} ORDER BY queued_at DESC LIMIT 1))"
         " FROM labels WHERE name = :name AND environment = :environment",
         name=name,
         environment=environment,

@@ -1,5 +1,6 @@
 """The runs that pruning must leave whole, because something may still read them."""
 
+from runglass.model.runs import TRIAL_DETAILS
 from runglass.store import marks, outbox, runs
 from runglass.store.sql import Sql
 
@@ -55,8 +56,7 @@ def _read_by_later_syncs(sql: Sql) -> set[int]:
         passed = sql.value(
             f"SELECT max(id) FROM runs INDEXED BY runs_by_label WHERE label_id IN ({labels})"
             " AND status = 'success' AND id < (SELECT run_id FROM cursors WHERE ledger = :ledger)"
-            " AND json_extract(details, '$.dry_run') IS NULL"
-            " AND json_extract(details, '$.until') IS NULL",
+            f" AND {runs.without_details(*TRIAL_DETAILS)}",
             ledger=ledger,
         )
         found.update(

@@ -1,5 +1,6 @@
 """Forgetting the writes of records that a sync's source no longer gives."""
 
+from runglass.model.runs import TRIAL_DETAILS
 from runglass.model.status import Status
 from runglass.store import runs
 from runglass.store.sql import Sql
@@ -12,7 +13,7 @@ def delete_some(sql: Sql, run_id: int, ledger: str, most: int) -> bool:
     it did not meet lies behind the cursor. Only a retry of an older run could bring that back.
     """
     run = runs.get(sql, run_id)
-    partial = run.details.keys() & {"dry_run", "until", "read_by"}
+    partial = run.details.keys() & {*TRIAL_DETAILS, "read_by"}
     if (
         run.status is not Status.SUCCESS
         or partial

@@ -129,6 +129,12 @@ def save_steps(sql: Sql, run_id: int, changed: Iterable[Step]) -> None:
     )
 
 
+def without_details(*keys: str) -> str:
+    """A condition. Without the CASE, PostgreSQL takes it for rare, and sorts every run."""
+    absent = " AND ".join(f"json_extract(details, '$.{key}') IS NULL" for key in keys)
+    return f"CASE WHEN {absent} THEN TRUE END"
+
+
 def set_details(sql: Sql, run_id: int, **changes: object) -> None:
     """A value of None removes its key."""
     details = json.loads(sql.value("SELECT details FROM runs WHERE id = :id", id=run_id) or "{}")

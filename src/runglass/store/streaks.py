@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from runglass.model.runs import Run
+from runglass.model.runs import TRIAL_DETAILS, Run
 from runglass.model.status import Status
+from runglass.store.runs import without_details
 from runglass.store.sql import Sql, number_list
 
 _LONGEST = 1000
-_REAL_RUNS = (
-    "runs INDEXED BY runs_by_label WHERE coalesce(json_extract(details, '$.dry_run'),"
-    " json_extract(details, '$.until'), json_extract(details, '$.imported')) IS NULL"
-)
+_REAL_RUNS = f"runs INDEXED BY runs_by_label WHERE {without_details(*TRIAL_DETAILS, 'imported')}"
 
 
 def trouble_before(sql: Sql, run: Run) -> list[Status]:

@@ -53,7 +53,7 @@ class Followers:
         return len(ended) == _PAGE
 
     def _followers(self, run: Run) -> Iterator[Callable[[Sql], int]]:
-        is_real = not any(run.details.get(key) for key in ("dry_run", "until", "imported"))
+        is_real = not (run.is_trial or run.details.get("imported"))
         for armed in self._around.triggers("after") if is_real else ():
             trigger = armed.trigger
             if trigger.after != run.name or run.status not in trigger.on:

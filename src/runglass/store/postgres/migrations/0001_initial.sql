@@ -8,6 +8,9 @@ CREATE FUNCTION json_extract(document TEXT, path TEXT) RETURNS TEXT
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN replace(document, '\u', '\n')::json ->> substr(path, 3);
 
+-- So that the planner knows a rare pipeline from a common one.
+ALTER TABLE runs ALTER label_id SET STATISTICS 1000;
+
 CREATE FUNCTION follow_runs() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF TG_OP != 'INSERT' THEN
