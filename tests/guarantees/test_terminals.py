@@ -11,11 +11,13 @@ from runglass.actions.commands import curl_for
 from tests.support.cli import RUNGLASS
 from tests.support.factories import add_run, call
 from tests.support.programs import needs
+from tests.support.soak import scale
 from tests.support.ssh import needs_sshd, outer_terminal, remotely, start_sshd
 from tests.tui.samples import add_failed_sync
 
 pytestmark = [needs_sshd, pytest.mark.sqlite_only]
 
+LOCAL = ["screen ssh", "tmux ssh"]
 AROUND = {
     "tmux": ["tmux", "-S", "socket", "-f", "tmux.conf", "new"],
     "screen": ["screen", "-c", os.devnull],
@@ -54,7 +56,7 @@ async def log_in(home):
     "layers",
     [
         pytest.param(layers, marks=[needs(program) for program in layers.split()])
-        for layers in ("ssh", "ssh tmux", "ssh screen", "screen ssh", "tmux ssh", "screen ssh tmux")
+        for layers in ["ssh", "ssh tmux", "ssh screen", "screen ssh tmux", *scale([], LOCAL)]
     ],
 )
 async def test_a_copy_reaches_the_outer_terminal(store, log_in, layers):
