@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from runglass.capture import losses
 from runglass.config.store_address import StoreAddress
 from runglass.model.errors import StoreUnreachableError
 from runglass.model.status import Status
@@ -116,6 +117,10 @@ async def test_a_writer_that_stalls_in_its_turn_is_cut_off(store, distant, monke
     with pytest.raises(StoreUnreachableError):
         await stalled
     assert await store.read(marks.get, "stalled") is None
+
+
+def test_a_job_outwaits_a_stalled_writer(home):
+    assert losses.patience(home) > connection.STALLED_WRITER_SECONDS
 
 
 async def test_nobody_is_declared_dead_just_after_an_outage(home, postgres, database, monkeypatch):

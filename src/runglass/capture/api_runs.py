@@ -86,7 +86,7 @@ class OwnRun:
             end.cpu_ms = round((time.process_time() - self._cpu_began) * 1000)
         self.receiver.end_running_steps(end.status, end.error)
         self.recording.finish(end)
-        return self._recorder.flush(patience=losses.STORE_PATIENCE_SECONDS)
+        return self._recorder.flush(patience=losses.patience(self._home))
 
     def _release(self, problem: BaseException | None) -> None:
         losses.report(self.recording, problem, self.receiver.problems)

@@ -102,7 +102,7 @@ def execute(
     end.time, end.cpu_ms = ended_at, child.cpu_ms
     receiver.end_running_steps(end.status, end.error)
     recording.finish(end)
-    recorder.close(losses.STORE_PATIENCE_SECONDS)
+    recorder.close(losses.patience(home))
     losses.report(recording, recorder.problem, receiver.problems)
     wake.after_run(home)
     return returncode

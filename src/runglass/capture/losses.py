@@ -3,13 +3,24 @@
 import os
 from contextlib import suppress
 
+from runglass.config.home import Home
 from runglass.config.store_address import StoreAddress
 from runglass.formats import words
 from runglass.formats.display import plain
+from runglass.model.errors import StoreError
 from runglass.record.recorder import LiveRecording
 
-STORE_PATIENCE_SECONDS = 5.0
-"""How long the end of a job may wait for a locked store."""
+_PATIENCE_SECONDS = 5.0
+# Longer than a database takes to restart, or to cut off a host that died in its turn to write.
+_SHARED_PATIENCE_SECONDS = 15.0
+
+
+def patience(home: Home) -> float:
+    """How long the end of a job may wait for the store."""
+    with suppress(StoreError):
+        if StoreAddress.of(home).url:
+            return _SHARED_PATIENCE_SECONDS
+    return _PATIENCE_SECONDS
 
 
 def report(recording: LiveRecording, problem: BaseException | None, others: list[str]) -> None:
