@@ -205,7 +205,8 @@ def test_the_job_runs_whatever_is_wrong_with_the_store(home, trouble):
             other.execute("BEGIN IMMEDIATE")
         done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, len(done.stdout.split())) == (4, 50_000)
-    assert done.stderr.startswith("runglass: This run was not recorded. Cannot use the")
+    cause = ("Cannot use the", "The store")
+    assert done.stderr.removeprefix("runglass: This run was not recorded. ").startswith(cause)
     assert done.stderr.count("\n") == 1
 
 
