@@ -245,6 +245,8 @@ async def _read(response: httpx2.Response, chunks: list[bytes]) -> None:
                 raise StepError(f"the response is compressed with {coding}, unasked", "format")
             chunks.append(chunk)
             if (size := size + len(chunk)) > MAX_BODY_BYTES:
+                # The error keeps this list alive, and nobody reads more than the start.
+                chunks[:] = [chunks[0][:_QUOTED_BYTES]]
                 raise StepError("the response is larger than the limit of 256 MiB", "limit")
     finally:
         await response.aclose()
