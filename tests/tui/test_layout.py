@@ -54,7 +54,10 @@ async def test_a_screen_is_laid_out_as_before(unchanging, name, size, keys, word
     async with exploring(unchanging, size=size, ascii_only="ascii" in name) as user:
 
         def picture():
-            return "".join(f"{row.rstrip()}\n" for row in user.rows)
+            # What shows behind a dialog depends on whether that had been painted yet.
+            is_dialog = not isinstance(user.app.screen, Page)
+            rows = [row for row in user.rows if not is_dialog or row[0] in "╭│╰"]
+            return "".join(f"{row.rstrip()}\n" for row in rows)
 
         await user.press(*keys.split())
         await user.sees(words)
