@@ -83,24 +83,22 @@ async def test_no_line_is_lost_and_nobody_meets_a_lock(fleet, home):
 @pytest.mark.sqlite_only
 async def test_the_log_stays_short_though_reads_always_overlap(home, monkeypatch):
     monkeypatch.setattr(connection, "_LONG_LOG_PATIENCE_SECONDS", PATIENCE)
-    over = threading.Event()
+    data, reading, written, longest = os.urandom(2**20), threading.Event(), threading.Event(), 0
 
-    def slowly(sql):
+    def outlast_a_write(sql):
         upkeep.run_count(sql)
-        over.wait(0.1)
+        reading.set()
+        written.wait(1)  # Unless the write waits for it.
 
-    async def read_on(lane):
-        await asyncio.sleep(lane * 0.03)
-        while not over.is_set():
-            await store.scan_apart(str(lane), slowly)
-
-    async with Store(home) as store, asyncio.TaskGroup() as tasks:
-        for lane in range(3):
-            tasks.create_task(read_on(lane))
-        with LogWatch(home) as log:
-            data = os.urandom(2**20)
-            for _ in range(100):
-                await add_run(store, fill=lambda recording: recording.payload(Payload(data)))
-        over.set()
+    async with Store(home) as store:
+        for _ in range(80):
+            reading.clear()
+            written.clear()
+            read = asyncio.create_task(store.scan(outlast_a_write))
+            await asyncio.to_thread(reading.wait)
+            await add_run(store, fill=lambda recording: recording.payload(Payload(data)))
+            written.set()
+            await read
+            longest = max(longest, files.log_bytes(home.database))
     home.database.unlink()
-    assert 0 < log.longest < LONGEST_LOG
+    assert 0 < longest < LONGEST_LOG
