@@ -20,3 +20,15 @@ async def test_a_pane_is_drawn_even_if_its_place_was_asked_for_before_the_layout
             screen._compositor._full_map_invalidated = True
             assert screen.pane.rows in screen._compositor.full_map
         await user.sees("Run      ")
+
+
+async def test_a_notice_never_covers_the_selected_row(store):
+    run = await with_lines(store, [f"message {n}." for n in range(1, 51)])
+    async with exploring(store, run, (80, 24)) as user:
+        await user.sees("message 50.", selected=True)
+        before = user.text
+        await user.press("y")
+        await user.sees("view as plain text")
+        await user.sees("message 50.", selected=True)
+        await user.press("G")
+        await user.waits(lambda: user.text == before)

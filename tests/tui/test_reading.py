@@ -107,6 +107,9 @@ async def test_an_imported_run_says_where_it_came_from_and_is_never_retried(stor
             await user.sees("imported: run 2 on", "revision 1, retry of 1")
             await user.press("enter")
             await user.sees("1 Logs", "imported: run 2 on")
+            await user.click("job")
+            await user.sees("Revision 1", "on_error: continue", "no file today")
+            await user.press("escape")
             await user.press("r")
             await user.sees("An imported run is never executed", "[ Close ]")
 

@@ -23,7 +23,7 @@ from runglass.formats import crashes
 from runglass.model.errors import RunglassError, StoreUnreachableError
 from runglass.store import runs
 from runglass.store.database import Store
-from runglass.tui import acting
+from runglass.tui import acting, keys
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import BLINK_SECONDS, Job, imported
 from runglass.tui.personal import PersonalApp
@@ -173,6 +173,8 @@ class Explorer(PersonalApp, inherit_bindings=False):
             # Passed on, an unused key would come back out of turn, when it may mean something.
             ours = self.focused is None or isinstance(self.focused, Canvas | Field)
             for key in self.meant_by(event.key):
+                if self.page.lookup.is_pending and keys.acts_on_rows(self.screen, key):
+                    await self.page.lookup.until_found()
                 if await self.action_press(key):
                     return
             if ours:

@@ -1,6 +1,7 @@
 """Work that may be long. Keys wait for it a moment, and then go on without it."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from importlib import import_module
 from types import ModuleType
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 0.05
+_LOOKUP_SECONDS = 3.0
 BLINK_SECONDS = 0.012
 """After this long the screen shows how things stand, so that it answers within two frames."""
 
@@ -85,3 +87,41 @@ class Job:
         if self._task:
             self._task.cancel()
             self._task = None
+
+
+class Lookup(Job):
+    """A job that finds what the next keys act on: the rows of a list, or a match in one.
+
+    Keys typed ahead wait for a `run`, but never for a `start`, which nobody asked for.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._found: asyncio.Future[None] | None = None
+        self._began = 0.0
+
+    async def run(self, app: "Explorer", work: Coroutine[Any, Any, object]) -> None:
+        self.start(app, work)
+        self._found, self._began = asyncio.get_running_loop().create_future(), time.monotonic()
+        await self.wait(_PATIENCE_SECONDS)
+
+    @property
+    def is_pending(self) -> bool:
+        return self.busy and self._found is not None
+
+    def found(self) -> None:
+        """Enough is on show for keys, though the work goes on."""
+        if self._found is not None:
+            self._found.set_result(None)
+            self._found = None
+
+    async def until_found(self) -> None:
+        """Only in its first seconds, since a key that waits also holds up the Esc behind it."""
+        left = self._began + _LOOKUP_SECONDS - time.monotonic()
+        if self._task and self._found is not None and left > 0:
+            either = self._task, self._found
+            await asyncio.wait(either, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+
+    def cancel(self) -> None:
+        super().cancel()
+        self.found()

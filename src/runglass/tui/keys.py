@@ -8,10 +8,11 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textual.dom import DOMNode
 from textual.keys import _character_to_key, format_key
+from textual.screen import Screen
 from textual.widgets import Input
 
 from runglass.config.files import parse_toml, read_text
@@ -27,7 +28,17 @@ _SPELLINGS = {"escape": "Esc", "pagedown": "PgDn", "pageup": "PgUp", "backspace"
 _SPELLINGS |= {"enter": "Enter", "delete": "Del"}
 # Beside a field, where a letter is text, these still move in the list.
 _TWINS = {"j": "down", "k": "up"}
-_EVERYWHERE = ("escape", "leave", "app.focus_", "app.search", "theme", "times", "palette", "help")
+# Kinds of key, by how their actions start.
+EVERYWHERE = (
+    *("escape", "leave", "quit", "suspend", "app.focus_", "app.search"),
+    *("theme", "times", "palette", "help"),
+)
+MOVES = ("step(", "page(", "pan(", "first", "last", "app.focus_", "next_tab")
+TO_A_TAB = ("app.tab(", "show(")
+_NEED_NO_ROWS = (
+    *("escape", "leave", "quit", "suspend", "help", "app.search", "next_tab", *TO_A_TAB),
+    *("filter", "pick", "search", "next_mode", "regroup"),
+)
 _FIRST = ("enter", "P", "e", "c", "r", "x", "h", "l", "n", "S", "slash", "f", "space", "a")
 """Keys that keep their place in a narrow footer."""
 _SEARCHED_FROM = ("history", "operations", "search")
@@ -122,7 +133,15 @@ def active(screen: "Page | Dialog") -> list[Key]:
             for own in map(spelled, screen.app.keymap.to_press(screen.place, name)):
                 if own not in spellings and not (typing and _is_text(own)):
                     spellings.append(own)
-    return sorted(keys.values(), key=lambda key: (_rank(key), key.action.startswith(_EVERYWHERE)))
+    return sorted(keys.values(), key=lambda key: (_rank(key), key.action.startswith(EVERYWHERE)))
+
+
+def acts_on_rows(screen: Screen[Any], name: str) -> bool:
+    """Perhaps so for a key with no action, which may have one once there are rows."""
+    if screen.is_modal or isinstance(screen.focused, Input):
+        return False
+    bound = screen.active_bindings.get(name)
+    return bound is None or not bound.binding.action.startswith(_NEED_NO_ROWS)
 
 
 def _is_text(spelling: str) -> bool:

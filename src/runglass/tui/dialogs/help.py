@@ -12,23 +12,11 @@ from runglass.tui.dialogs.base import Dialog
 from runglass.tui.dialogs.question import Prose
 from runglass.tui.drawing.icons import RETRY, status_icon
 from runglass.tui.drawing.spans import Line, Span, flowed, width_of, wrapped
-from runglass.tui.keys import Key
+from runglass.tui.keys import EVERYWHERE, MOVES, TO_A_TAB, Key
 from runglass.tui.sources.base import Held
 
-_MOVES = ("step(", "page(", "pan(", "first", "last", "app.focus_", "next_tab", "app.tab(", "show(")
-_ANYWHERE = (
-    "escape",
-    "leave",
-    "app.search",
-    "theme",
-    "times",
-    "palette",
-    "help",
-    "quit",
-    "suspend",
-    "view_copy",
-    "save_copy",
-)
+_MOVES = (*MOVES, *TO_A_TAB)
+_ANYWHERE = (*EVERYWHERE, "view_copy", "save_copy")
 _MOUSE = [
     ("Click", "Select; again to open. Tabs, links and keys work too"),
     ("Drag", "Select text to copy, or move the scrollbar"),

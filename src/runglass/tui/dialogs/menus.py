@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 
 Command = tuple[str, DOMNode]
 
-_MOVES = ("step(", "page(", "pan(", "first", "last", "app.focus_", "next_tab", "escape")
-_TABS = ("app.tab(", "show(")
-
 
 def commands(page: Page) -> list[Choice[Command]]:
     """The page's own `commands`, every key that works now, and what works from anywhere."""
@@ -38,7 +35,7 @@ def commands(page: Page) -> list[Choice[Command]]:
 
 def _lateness(choice: Choice[Command]) -> tuple[bool, bool]:
     action = choice.value[0]
-    return action.startswith(_MOVES), action.startswith(_TABS)
+    return action.startswith((*keys.MOVES, "escape")), action.startswith(keys.TO_A_TAB)
 
 
 async def palette(page: Page) -> None:

@@ -44,9 +44,10 @@ def run_icon(run: Run) -> Span:
 
 def definition_link(run: Run) -> tuple[str | None, str | None]:
     """The action and the tip of a run's name."""
-    if run.revision is None:
+    origin = run.details.get("origin") or {}
+    if (revision := run.revision or origin.get("revision")) is None:
         return None, None
-    return f"app.definition({run.id:d})", f"{run.title}: see revision {run.revision}"
+    return f"app.definition({run.id:d})", f"{run.title}: see revision {revision}"
 
 
 def origin(run: Run) -> Line:

@@ -14,7 +14,6 @@ from runglass.store import history
 from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.drawing.icons import status_icon, status_look
 from runglass.tui.drawing.spans import Line, Span, cell, hint, text_of, width_of, wrapped
-from runglass.tui.jobs import Job
 from runglass.tui.screens.page import Page
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.rows import Rows
@@ -55,7 +54,6 @@ class ComparisonScreen(Page):
         self.rows = _Changes(opened=self._open)
         self.rows.copies = False
         self._items: list[Item] = []
-        self._comparing = Job()
 
     def body(self) -> Iterable[Widget]:
         return (self.rows,)
@@ -78,12 +76,9 @@ class ComparisonScreen(Page):
         self.set_focus(self.rows)
         await self._compare(self.found.run, self.found.other)
 
-    def on_unmount(self) -> None:
-        self._comparing.cancel()
-
     async def _compare(self, run: Run, other: Run | None) -> None:
         self.rows.empty = [[Span("Comparing…", "muted")]]
-        await self._comparing.run(self.app, self._fill(run, other))
+        await self.lookup.run(self.app, self._fill(run, other))
 
     async def _fill(self, run: Run, other: Run | None) -> None:
         self.found = found = await self.app.store.scan(compare, run, other)

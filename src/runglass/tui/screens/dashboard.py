@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 
+from textual import events
 from textual.binding import Binding
 from textual.widget import Widget
 
@@ -17,7 +18,7 @@ from runglass.store import history
 from runglass.tui.drawing import chart, dashboard
 from runglass.tui.drawing.dashboard import Entry
 from runglass.tui.drawing.spans import Line, Span, hint, joined, spread
-from runglass.tui.jobs import Job, from_thread
+from runglass.tui.jobs import from_thread
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.page import TabPage
 from runglass.tui.sources.base import Held
@@ -64,10 +65,11 @@ class DashboardScreen(FilteredPage, TabPage):
         self.rows = _Entries(opened=self._open)
         self.filter_bar = FilterBar(self._filter, self.to_list, self._state, {"env": "Environment"})
         self._chart = Bar(self._draw_chart)
-        self._counting = Job()
         self._stats: Stats | None = None
         self._news: News | None = None
         self._last_look: Look | None = None
+        self._unseen_look: Look | None = None
+        """Of figures that were counted while another screen was on show."""
         self._columns: list[chart.Column] = []
         self._days_back = 0
         self._progress: float | None = None
@@ -81,7 +83,7 @@ class DashboardScreen(FilteredPage, TabPage):
 
     async def enter(self) -> None:
         self.to_list()
-        if self._stats is None and not self._counting.busy:
+        if self._stats is None and not self.lookup.busy:
             # What is new stays on show for as long as the explorer is open.
             self._last_look = looks.last(self.app.store.home)
             await self._filter(self.filter_bar.wanted)
@@ -90,20 +92,20 @@ class DashboardScreen(FilteredPage, TabPage):
             await self.tick()
 
     async def tick(self) -> None:
-        if self._counting.busy or time.monotonic() < self._rested_at:
+        if self.lookup.busy or time.monotonic() < self._rested_at:
             return
         if await self._fingerprint() != self._seen:
-            self._counting.start(self.app, self._count(self._wanted, self._terms))
+            self.lookup.start(self.app, self._count(self._wanted, self._terms))
 
     async def _fingerprint(self) -> object:
         return await self.app.store.read(history.fingerprint), times.local_day(times.now())
 
     async def _filter(self, wanted: Filter) -> None:
         self._progress, self._days_back = 0.0, 0
-        await self._counting.run(self.app, self._count(wanted, self.filter_bar.field.value))
+        await self.lookup.run(self.app, self._count(wanted, self.filter_bar.field.value))
 
     async def _count(self, wanted: Filter, terms: str) -> None:
-        began, home = time.monotonic(), self.app.store.home
+        began = time.monotonic()
         self._seen, look = await self._fingerprint(), await self.app.store.read(stats.look)
         self.filter_bar.known = await self.app.store.read(history.known_values)
         report = from_thread(self._show_progress)
@@ -115,15 +117,24 @@ class DashboardScreen(FilteredPage, TabPage):
         self._rested_at = time.monotonic() + max(
             _LEAST_REST_SECONDS, 10 * (time.monotonic() - began)
         )
-        if self.app.screen is self and wanted == Filter():
-            looks.remember(home, look)
+        self._unseen_look = look if wanted == Filter() else None
+        self._remember_look()
         await self._lay_out()
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        self._remember_look()
+
+    def _remember_look(self) -> None:
+        if self._unseen_look and self.is_active:
+            looks.remember(self.app.store.home, self._unseen_look)
+            self._unseen_look = None
 
     def _show_days(self, terms: str, days: Stats) -> None:
         """The first time, the chart need not wait for the figures beneath it."""
         if self._stats is None and self.is_attached and terms == self.filter_bar.field.value:
             self._stats, self._wanted, self._terms = days, self.filter_bar.wanted, terms
             self.call_later(self._lay_out)
+            self.call_later(self.lookup.found)
 
     def _show_progress(self, share: float) -> None:
         # Each redraw takes time from the count itself.

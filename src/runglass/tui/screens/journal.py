@@ -97,7 +97,12 @@ class JournalScreen(ReadingPage):
     async def enter(self) -> None:
         self.set_focus(self.rows)
         await self.rows.show(self._journal)
-        await self._reading.run(self.app, export(self.app.store, self.run, "journal", self._add))
+        await self._reading.run(self.app, self._read())
+
+    async def _read(self) -> None:
+        await export(self.app.store, self.run, "journal", self._add)
+        # The last lines may have come while earlier ones were being loaded.
+        await self._showing.wait()
         await self.rows.settle()
 
     def _add(self, lines: bytes) -> None:

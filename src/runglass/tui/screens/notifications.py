@@ -13,7 +13,7 @@ from runglass.tui.drawing import notifications as drawing
 from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of
-from runglass.tui.jobs import Job, imported
+from runglass.tui.jobs import imported
 from runglass.tui.screens.delivery import NOTIFICATION_KEYS, DeliveryScreen, NotificationPage
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.page import TabPage
@@ -113,7 +113,6 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         self._ids: list[int] = []
         self._stamp: object = None
         self._counted = False
-        self._listing = Job()
 
     def body(self) -> Iterable[Widget]:
         return Bar(self._draw_tabs), self.filter_bar, self.rows, self._details
@@ -124,12 +123,12 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
 
     async def enter(self) -> None:
         self.to_list()
-        await self._listing.run(self.app, self._list(keep_place=True))
+        await self.lookup.run(self.app, self._list(keep_place=True))
 
     async def reload(self) -> None:
-        if not self._listing.busy and await self.app.store.read(deliveries.stamp) != self._stamp:
-            self._listing.start(self.app, self._list(keep_place=True))
-            await self._listing.wait()
+        if not self.lookup.busy and await self.app.store.read(deliveries.stamp) != self._stamp:
+            self.lookup.start(self.app, self._list(keep_place=True))
+            await self.lookup.wait()
 
     async def tick(self) -> None:
         await self.reload()
@@ -138,26 +137,28 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         return self.rows.current
 
     async def chosen(self) -> list[Notification]:
-        await self._listing.wait()
+        await self.lookup.wait()
         rows = self.rows
         ids = [number for number in self._ids if (number in rows.marks) != rows.everything]
         return await self.app.store.scan(notifications.get_many, ids) or await super().chosen()
 
     async def acted(self) -> None:
         self.rows.unmark()
-        await self._listing.run(self.app, self._list(keep_place=True))
+        await self.lookup.run(self.app, self._list(keep_place=True))
 
     async def _filter(self, _: Filter) -> None:
         self.rows.unmark()
         self.rows.widest = (0, 0, 0)
-        self._listing.start(self.app, self._list(keep_place=False))
-        await self._listing.wait()
+        await self.lookup.run(self.app, self._list(keep_place=False))
+        await self.lookup.wait()
 
     async def _list(self, *, keep_place: bool) -> None:
         """The newest come first, since the rest and the settings take longer to read."""
         store, stamp = self.app.store, await self.app.store.read(deliveries.stamp)
         wanted = NotificationFilter(self.filter_bar.wanted, self._is_global)
-        if not (keep_place and self._counted):
+        if keep_place and self._counted:
+            self.lookup.found()
+        else:
             self._counted = False
             if newest := await store.scan(notifications.matching_ids, wanted, _FIRST_LISTED):
                 await self._show(newest, keep_place=keep_place)
@@ -178,13 +179,12 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
 
         # At the very top the cursor follows new arrivals, unless a dialog is about its row.
         follows = not rows.cursor and self.app.screen is self
-        if keep_place and rows.current and not follows:
-            moved = sum(number > rows.current.id for number in ids) - rows.cursor
-            view = rows.view
-            view.cursor, view.top = (rows.cursor + moved, 0), (max(0, view.top[0] + moved), 0)
+        if keep_place and (chosen := rows.current) and not follows:
+            rows.view.shift(sum(number > chosen.id for number in ids) - rows.cursor)
         self._ids = ids
         rows.marks = rows.marks.intersection(ids)
         await rows.show(Paged(fetch, len(ids)), None if keep_place else 0)
+        self.lookup.found()
 
     def _nothing(self) -> list[Line]:
         about = "runner_started, worker_lost or disk_nearly_full" if self._is_global else "failed"

@@ -139,7 +139,7 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
             filters.OPERATION_CHOICES,
         )
         self._details = Bar(self._draw_details)
-        self._counting, self._saving = Job(), Job()
+        self._saving = Job()
         self._behind = False
         self._visible = asyncio.Event()
 
@@ -164,10 +164,10 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
 
     async def tick(self) -> None:
         source = self.rows.source
-        if self._behind and isinstance(source, Operations) and not self._counting.busy:
+        if self._behind and isinstance(source, Operations) and not self.lookup.busy:
             self._behind = False
-            self._counting.start(self.app, self._refresh(source))
-            await self._counting.wait()
+            self.lookup.start(self.app, self._refresh(source))
+            await self.lookup.wait()
 
     def chosen_run(self) -> Run | None:
         return self.rows.current.run if self.rows.current else None
@@ -179,12 +179,13 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
         return bool(self.chosen_call()) if name.endswith("curl") else super().offers(name, run)
 
     async def _filter(self, wanted: Filter) -> None:
-        await self._counting.run(self.app, self._list(Operations(self.app.store, wanted)))
+        await self.lookup.run(self.app, self._list(Operations(self.app.store, wanted)))
 
     async def _list(self, source: Operations) -> None:
         await source.count_on()
         self.rows.empty = _NONE if source.wanted == Filter() else _NO_MATCHES
         await self.rows.show(source)
+        self.lookup.found()
         while not source.counted:
             self.redraw()
             await self._visible.wait()  # The count would hold up the screen that is on show.
@@ -192,12 +193,11 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
         await self.rows.settle()
 
     async def _refresh(self, source: Operations) -> None:
-        rows, view = self.rows, self.rows.view
+        rows = self.rows
         if (moved := await source.refresh(lambda: rows.cursor)) is None:
             return
         if rows.cursor:
-            view.cursor = max(0, rows.cursor + moved), view.cursor[1]
-            view.top = max(0, view.top[0] + moved), view.top[1]
+            rows.view.shift(moved)
         await rows.repaint()
 
     async def _open(self, listed: ListedOperation) -> None:
@@ -210,7 +210,7 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
 
     def _count(self) -> str:
         source = self.rows.source
-        if not isinstance(source, Operations) or (self._counting.busy and not source.counted):
+        if not isinstance(source, Operations) or (self.lookup.busy and not source.counted):
             return f"counting… {source.count:,}"
         return words.count(source.count, "operation")
 

@@ -19,9 +19,10 @@ from runglass.model import times
 from runglass.tui import keys
 from runglass.tui.drawing.frames import BACK, tab, tab_row
 from runglass.tui.drawing.spans import Line, Span, joined, spread, width_of, wrapped
-from runglass.tui.jobs import BLINK_SECONDS
+from runglass.tui.jobs import BLINK_SECONDS, Lookup
 from runglass.tui.tabs import TABS
 from runglass.tui.widgets.canvas import Bar
+from runglass.tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
     from runglass.tui.app import Explorer
@@ -57,6 +58,7 @@ class Page(Screen[None], inherit_bindings=False):
     def __init__(self) -> None:
         super().__init__()
         self.ready = asyncio.Event()
+        self.lookup = Lookup()
         self._coming_tab: str | None = None
         self._styled_for = self.app.theme
         self._notice: list[Line] = []
@@ -120,6 +122,10 @@ class Page(Screen[None], inherit_bindings=False):
         if (lines := self.app.respelled(lines, self)) != self._notice:
             self._notice = lines
             self._notice_bar.redraw()
+            height = len(self._notice_bar.frame())
+            for rows in self.walk_children(Rows):
+                # The notice lies just above the footer.
+                rows.make_way(height and rows.region.bottom - (self.size.height - 1 - height))
 
     def _hush(self) -> None:
         self.tell([])
@@ -159,6 +165,9 @@ class Page(Screen[None], inherit_bindings=False):
             cut = "..." if self.app.abilities.ascii_only else "…"
             shown = cut + shown[len(shown) - width + len(cut) :]
         return [Span(shown, "muted", tip=tip)] if width >= 8 else []
+
+    def on_unmount(self) -> None:
+        self.lookup.cancel()
 
     def on_descendant_focus(self) -> None:
         self.redraw()

@@ -104,7 +104,7 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         self._loaded_at = 0.0
         self._seen: object = None
         self._latest: tuple[Run | None, str] = None, ""
-        self._loading, self._retrying = Job(), Job()
+        self._retrying = Job()
         self._group: GroupRetry | None = None
 
     def body(self) -> Iterable[Widget]:
@@ -113,7 +113,7 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
     async def enter(self) -> None:
         self.to_list()
         self.filter_bar.known = await self.app.store.read(history.known_values)
-        await self._loading.run(self.app, self._load(stay=True))
+        await self.lookup.run(self.app, self._load(stay=True))
 
     async def reload(self) -> None:
         """A run's end shows at once. Any other write, such as a log line, can wait."""
@@ -124,9 +124,9 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
 
     async def tick(self) -> None:
         is_due = self._behind and time.monotonic() - self._loaded_at >= _REST_SECONDS
-        if is_due and not self._loading.busy:
-            self._loading.start(self.app, self._load(stay=True))
-            await self._loading.wait()
+        if is_due and not self.lookup.busy:
+            self.lookup.start(self.app, self._load(stay=True))
+            await self.lookup.wait()
 
     def chosen_run(self) -> Run | None:
         return self._latest[0]
@@ -134,11 +134,13 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
     async def _filter(self, wanted: Filter) -> None:
         self._grouping = True
         self.redraw()
-        self._loading.start(self.app, self._load(stay=False))
-        await self._loading.wait()
+        await self.lookup.run(self.app, self._load(stay=False))
+        await self.lookup.wait()
 
     async def _load(self, *, stay: bool) -> None:
         store, wanted, rows = self.app.store, self.filter_bar.wanted, self.rows
+        if not self._grouping:
+            self.lookup.found()
         self._behind, self._seen = False, await store.read(history.fingerprint)
         found = await store.scan(problems, wanted, MAX_LISTED + 1, by_host=self._by_host)
         self._loaded_at, self._has_more = time.monotonic(), len(found) > MAX_LISTED

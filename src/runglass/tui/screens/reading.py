@@ -7,7 +7,6 @@ from textual.binding import Binding
 from runglass.model.runs import Run
 from runglass.tui.dialogs.prompt import Prompt
 from runglass.tui.drawing.spans import Line, Span
-from runglass.tui.jobs import Job
 from runglass.tui.screens.page import Page
 from runglass.tui.widgets.finding import go_to_match
 from runglass.tui.widgets.rows import Rows
@@ -25,13 +24,9 @@ class ReadingPage(Page):
     def __init__(self, run: Run) -> None:
         super().__init__()
         self.run = run
-        self._seeking = Job()
 
     def title_line(self, what: str) -> Line:
         return [Span(what, "bold"), Span(f" of run {self.run.id} {self.run.title}")]
-
-    def on_unmount(self) -> None:
-        self._seeking.cancel()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "find":
@@ -44,16 +39,16 @@ class ReadingPage(Page):
             await self.rows.repaint()
             if text:
                 work = go_to_match(self.rows, backwards=False, here_too=True)
-                await self._seeking.run(self.app, work)
+                await self.lookup.run(self.app, work)
 
         await Prompt("Find", "Text to look for, in any case.", answered).open(self.app)
 
     async def action_find(self, backwards: bool) -> None:
         work = go_to_match(self.rows, backwards=backwards, here_too=False)
-        await self._seeking.run(self.app, work)
+        await self.lookup.run(self.app, work)
 
     async def action_escape(self) -> None:
-        self._seeking.cancel()
+        self.lookup.cancel()
         if self.rows.needle:
             self.rows.needle = ""
             await self.rows.repaint()

@@ -19,7 +19,7 @@ from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.icons import status_icon
 from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
-from runglass.tui.jobs import Job, from_thread
+from runglass.tui.jobs import from_thread
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
 from runglass.tui.sources.base import Held
@@ -109,7 +109,6 @@ class SearchScreen(FilteredPage, RunPage):
         self.filter_bar.field.placeholder = "in all runs"
         self._details = Bar(self._draw_details)
         self._mode = Mode.WORDS
-        self._searching = Job()
         self._results: Results | None = None
         self._asked = ""
 
@@ -131,9 +130,6 @@ class SearchScreen(FilteredPage, RunPage):
     def _lane(self) -> str:
         """A hit can be opened while the search goes on, and another search begun from there."""
         return f"search {self.app.screen_stack.index(self)}"
-
-    def on_unmount(self) -> None:
-        self._searching.cancel()
 
     def chosen_run(self) -> Run | None:
         return self.rows.current.run if self.rows.current else None
@@ -165,9 +161,8 @@ class SearchScreen(FilteredPage, RunPage):
             self.to_list()
 
     async def action_escape(self) -> None:
-        if self._searching.busy:
-            self._searching.cancel()
-            await self._searching.wait(0.1)
+        if self.lookup.busy:
+            self.lookup.cancel()
             self.rows.empty = [[Span("Stopped before anything was found", "bold")]]
             self.rows.redraw()
         elif self.filter_bar.field.value:
@@ -179,7 +174,7 @@ class SearchScreen(FilteredPage, RunPage):
         await self._start()
 
     async def _start(self) -> bool:
-        self._searching.cancel()
+        self.lookup.cancel()
         self._asked, self._results, needle = self.field.value, None, None
         self.rows.empty = _WELCOME
         try:
@@ -193,7 +188,7 @@ class SearchScreen(FilteredPage, RunPage):
             self.rows.empty = [[Span(f"✗ {error}", "error")]]
         await self.rows.show(Held())
         if needle:
-            await self._searching.run(self.app, self._search(needle, self.filter_bar.wanted))
+            await self.lookup.run(self.app, self._search(needle, self.filter_bar.wanted))
         return needle is not None
 
     async def _search(self, needle: Needle, wanted: Filter) -> None:
@@ -222,11 +217,12 @@ class SearchScreen(FilteredPage, RunPage):
         rows, hits = self.rows, results.hits[::-1]
         if rows.cursor and (chosen := rows.current):
             place = sum(hit.position > chosen.position for hit in hits)
-            rows.view.top = max(0, rows.view.top[0] + place - rows.cursor), rows.view.top[1]
-            rows.view.cursor = place, rows.view.cursor[1]
+            rows.view.shift(place - rows.cursor)
         self._results = results
         rows.fit_columns(hits)
         await rows.show(Held(hits), None)
+        if hits:
+            self.lookup.found()
         self.redraw()
 
     def _nothing_found(self, wanted: Filter) -> list[Line]:
@@ -250,7 +246,7 @@ class SearchScreen(FilteredPage, RunPage):
             return ""
         found = words.count(len(results.hits), "match", "matches")
         if results.progress < 1:
-            state = "searching, Esc stops" if self._searching.busy else "stopped"
+            state = "searching, Esc stops" if self.lookup.busy else "stopped"
             return f"{found} · {results.progress:.0%} · {state}"
         runs = words.count(len({hit.run.id for hit in results.hits}), "run")
         return f"the newest {found}" if results.more else f"{found} in {runs}"

@@ -140,6 +140,14 @@ class Rows(Canvas, Generic[T], can_focus=True):
         if self._moved:
             await self._moved()
 
+    def make_way(self, rows: int) -> None:
+        """Keep the cursor out of this many rows at the bottom, which a notice lies over."""
+        if (rows := max(0, rows)) != self.view.overlaid:
+            self.view.overlaid = rows
+            if self.view.height and self.current is not None:
+                self.view.reveal()
+                self.redraw()
+
     async def resized(self) -> None:
         await self.repaint()
 

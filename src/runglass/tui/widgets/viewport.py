@@ -27,6 +27,8 @@ class Viewport:
         self.height = 0
         self.covered = 0
         """Rows at the top that a pinned heading hides."""
+        self.overlaid = 0
+        """Rows at the bottom that a notice hides."""
         self._lay_out = lay_out
         self._count = count
         self._blocks: dict[int, Block] = {}
@@ -92,11 +94,21 @@ class Viewport:
         if not self._shows(self.cursor):
             self.top = self.walk(self.cursor, -((self.height - 1 + self.covered) // 2))
         self.top = min(self.top, self._last_top())
+        if self.overlaid:
+            clear = self.walk(self._end_of(self.cursor), 1 + self.overlaid - self.height)
+            self.top = max(self.top, min(clear, self.walk(self.cursor, -self.covered)))
+
+    def shift(self, places: int) -> None:
+        """Stay on the same items, which have moved this far down the list."""
+        self.top = max(0, self.top[0] + places), self.top[1]
+        self.cursor = max(0, self.cursor[0] + places), self.cursor[1]
 
     def _shows(self, place: Place) -> bool:
-        index = place[0]
-        end = place if self.is_tall(index) else (index, self._last_row(index))
-        return self.walk(self.top, self.covered) <= place <= end <= self._bottom()
+        return self.walk(self.top, self.covered) <= place <= self._end_of(place) <= self._bottom()
+
+    def _end_of(self, place: Place) -> Place:
+        """The last row that a cursor at this place selects."""
+        return place if self.is_tall(place[0]) else (place[0], self._last_row(place[0]))
 
     def _bottom(self) -> Place:
         return self.walk(self.top, self.height - 1)

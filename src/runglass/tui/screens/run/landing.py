@@ -37,7 +37,7 @@ async def open_hit(app: "Explorer", hit: Hit) -> None:
         else:
             browser = await _show_call(screen, n, hit.place)
     if browser:
-        await screen.seeking.run(app, _mark_in_content(browser, hit.match.text))
+        await screen.lookup.run(app, _mark_in_content(browser, hit.match.text))
 
 
 async def open_work(app: "Explorer", run: Run, step: int, call: int | None) -> None:

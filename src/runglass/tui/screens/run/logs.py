@@ -218,7 +218,7 @@ class LogsPane(Pane):
         await self.reload()
 
     async def action_error(self, backwards: bool) -> None:
-        await self.owner.seeking.run(self.app, self._go_to_error(backwards))
+        await self.owner.lookup.run(self.app, self._go_to_error(backwards))
 
     async def _go_to_error(self, backwards: bool) -> None:
         rows = self.rows

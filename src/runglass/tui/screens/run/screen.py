@@ -16,7 +16,6 @@ from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE, Level, Status
 from runglass.store import runs
 from runglass.tui.drawing.spans import Line, Span, spread, width_of
-from runglass.tui.jobs import Job
 from runglass.tui.screens.run.heading import news_line, tab_lines, title_line
 from runglass.tui.screens.run.logs import LogsPane
 from runglass.tui.screens.run.pane import OpenRun, Pane
@@ -59,7 +58,6 @@ class RunScreen(RunPage):
         self.open_run = OpenRun(run)
         self.panes: list[Pane] = [tab(self) for tab in _TABS]
         self.pane = self.panes[0]
-        self.seeking = Job()
         self.field = Field(self._answered)
         self._asking = Horizontal(
             Bar(lambda _: [[Span(self._question, "accent bold")]]), self.field, id="asking"
@@ -129,7 +127,7 @@ class RunScreen(RunPage):
             await self.pane.reload()
 
     async def _show(self, pane: Pane, came_from: Pane | None = None) -> None:
-        self.seeking.cancel()
+        self.lookup.cancel()
         self._stop_asking()
         with self.app.batch_update():
             await pane.prepare()
@@ -144,7 +142,6 @@ class RunScreen(RunPage):
         self._status.redraw()
 
     def on_unmount(self) -> None:
-        self.seeking.cancel()
         for pane in self.panes:
             pane.stop()
 
@@ -236,7 +233,7 @@ class RunScreen(RunPage):
         rows.needle = text
         await rows.repaint()
         if text:
-            await self.seeking.run(self.app, go_to_match(rows, backwards=False, here_too=True))
+            await self.lookup.run(self.app, go_to_match(rows, backwards=False, here_too=True))
 
     def _stop_asking(self) -> None:
         self._asking.display, self._status.display, self._asker = False, True, None
@@ -247,7 +244,7 @@ class RunScreen(RunPage):
 
     async def action_find(self, backwards: bool) -> None:
         work = go_to_match(self._rows, backwards=backwards, here_too=False)
-        await self.seeking.run(self.app, work)
+        await self.lookup.run(self.app, work)
 
     async def action_clear_filters(self) -> None:
         self.open_run.step = self.open_run.last_line = None
@@ -260,8 +257,8 @@ class RunScreen(RunPage):
         if self._asker:
             self._stop_asking()
             self.set_focus(rows)
-        elif self.seeking.busy:
-            self.seeking.cancel()
+        elif self.lookup.busy:
+            self.lookup.cancel()
         elif rows.drag or (rows.needle and rows.needle != self.pane.kept):
             rows.drag, rows.needle = None, ""
             await rows.repaint()
@@ -309,6 +306,6 @@ class RunScreen(RunPage):
         if not self.is_mounted:
             return [[]]
         left, right = self.pane.status()
-        if self.seeking.busy:
+        if self.lookup.busy:
             right = [Span("searching… Esc stops", "running")]
         return [spread(left, right, width) if right else left]
