@@ -6,6 +6,7 @@ Each one holds `zq7`, which no spelling but base64 changes, so one search finds 
 import base64
 import gzip
 import json
+import os
 import subprocess
 import sys
 import time
@@ -57,6 +58,11 @@ NAMED = [
     "Authorization: Bearer zq7named10",
     "curl -u me:zq7named11 example.test",
     "<Password>zq7named12</Password>",
+    "amqp://me:zq7/zq7named13@example.test/ me:zq7named14@tcp(db:3306)/shop",
+    "machine example.test login me password zq7named15",
+    "CREATE USER me IDENTIFIED BY 'zq7named16'",
+    '{"api_keys": ["zq7named17", "zq7named18"]}',
+    "refused Basic " + base64.b64encode(b"zq7dec:named19").decode(),
 ]
 HEADERS = {
     "Authorization": "Bearer zq7header1",
@@ -196,6 +202,20 @@ async def test_a_python_job(store, server, tmp_path, monkeypatch, under_exec):
     done = subprocess.run(lead * under_exec + job, input=TEXT.encode(), capture_output=True)
     assert b"KeyError" in done.stderr and server.received
     await assert_nothing_leaks(store)
+
+
+@pytest.mark.parametrize("under_exec", [True, False], ids=["exec", "api"])
+async def test_a_job_that_reads_the_homes_secrets_itself(store, home, under_exec):
+    (home.secrets / "staging.env").write_text("SHOP=zq7in-a-file\n")
+    os.mkfifo(home.secrets / "never-written.env")
+    job = python("""
+        import logging, sys, runglass
+        with runglass.run("job"):
+            logging.warning("using %s", sys.argv[1])
+    """)
+    subprocess.run([*RUNGLASS, "exec", "--"] * under_exec + [*job, "zq7in-a-file"], check=True)
+    assert "using ‹SHOP›" in "".join(await messages(store, 1))
+    assert not leaks(everything_stored(home))
 
 
 @needs("curl")
@@ -404,6 +424,8 @@ async def test_a_fault_in_a_worker_is_logged_masked(engine, store, monkeypatch):
     [
         *("token={{", "token:", "token>", "pwd=/", "?key=", "Cookie: {", "session_id=", "BEGIN"),
         *("password=a;", "curl -uuuuuuuu", "mysql '-p\\", "-----BEGIN PRIVATE KEY-----", "://a:"),
+        *("tokens=['", "tokens:\n- ", "a:@tcp()/", "password 'a", "machine password ", "Basic "),
+        *("identified by a grant ", "a,password\n"),
     ],
 )
 def test_masking_takes_linear_time(home, piece):

@@ -103,10 +103,39 @@ attributes { key: "password" value { string_value: "«word»" } }
 smtp://me@example.com:«word»@host/ http://host:80?to=me@example.com
 https://discord.com/api/webhooks/«1234567890/abcdefghij» next
 Authorization: Basic «YTpiYWJj»
+postgres://me:«a/b+c»@host/db amqp://me:«/a#b?c@d»@host/ redis://:«1a/b»@[::1]/0
+http://host:8080/@scope/a http://[::1]:80/me@example.com file://C:/Users/me@work http://a:{port}/b@c
+git+ssh://git@host:team/tool.git@v1 mongodb://a:1,b:2/db?user=me@example.com
+sent Basic «bWU6d29yZA==», then basic «bWU6d29yZDI» with Basic authentication and Basic settings
+open me:«a/b@c:d»@tcp(db:3306)/shop,you:«word»@unix(/run/db.sock)/shop me@tcp(db:1)/shop f(x)/2
+{"dsn":"me:«word»@tcp(db)/shop","url":"mysql://me:«a/b»@tcp(db)/shop","n":"me:@tcp(db)/shop"}
+machine example.com login me password «word» machine other login you password "«two words»"
+{"netrc":"machine a.example\n  password «word»\n  login me\n"}
+default login me password «word»
+  password «w0rd-1»
+password changed
+the default login and password are kept; machine learning password reset; login failed password old
+CREATE USER 'me'@'%' IDENTIFIED BY '«it''s»'; ALTER USER me IDENTIFIED WITH sha256 BY "«word»"
+create user me identified by «word»; grant all on a.* to me identified by '«word»'
+rows are identified by 'id', and IDENTIFIED BY name
+alter role me login password '«word»' valid until 'infinity'; the password 'rules' apply
+CREATE ROLE me PASSWORD E'«it''s»'; select PASSWORD('«word»')
+CREATE LOGIN me WITH PASSWORD=N'«two words»'
+{"api_keys": ["«one»", "«two»"], "passwords": [null, "«a \" b»"], "keys": ["id"]}
+{"tokens": ["the", "international", "2026-01-04", "«Zk3x9QpL2mVb8RtY»"]}
+{"secrets": ["db"], "max_tokens": 5, "sort_keys": ["a1234567"]}
+{'refreshTokens': ['«abcd1234»', '«abcd1235»'], 'token': ['«abcd1236»', '«abcd1237»']}
+"{\"api_keys\":[\"«one»\",\"«two»\"]}" API_KEYS=["«one»"] {"passwords": ["must not be empty"]}
+{"m":"password='«abc»","n":"it's","o":1}
+{"m":"bad password='","n":["PASSWORD '«a\"b»",1],"o":"IDENTIFIED BY '«abc»"}
+{"m":"curl -u 'me:«abc»","n":"<password><![CDATA[«abc»","o":"it's"}
+password='«a"b»' port=1
 """.strip().split("\n")
 
 
 YAML = "db:\n  password: |\n    «one\n    two»\n  port: 1"
+YAML_LIST = "api_keys:\n  - «one» # old\n  - '«two»'\nsecrets:\n  - name: shop-2026\nhosts:\n  - a"
+NETRC = "machine a\r\n\tlogin me\r\n\tpassword «word»\r\ndefault\nlogin you\npassword «-other»\n"
 LINE = "TUFERSBVUCBGT1IgQSBURVNU+/0123456789"
 KEYS = [
     f"-----BEGIN {kind}-----{gap}«{inside}{LINE}{gap}{LINE}{gap}QQ==»{gap}-----END {kind}-----\nok"
@@ -122,11 +151,29 @@ KEYS = [
 
 
 @pytest.mark.parametrize(
-    "case", [*COMMANDS, *NAMED, *KEYS, YAML, "curl x \\\n  -u me:«word»\nsort -u a:b"]
+    "case",
+    [*COMMANDS, *NAMED, *KEYS, YAML, YAML_LIST, NETRC, "curl x \\\n  -u me:«word»\nsort -u a:b"],
 )
 def test_secrets_are_masked_and_the_rest_is_kept(case):
     masked = Masker({}).text(re.sub("[«»]", "", case))
     assert re.sub("‹.*?›", "■", masked) == re.sub("(?s)«.*?»", "■", case)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        'id,password,note\n1,«word»,a\n2,"«a,""b""\nc»","d,e"\n3,,f\n4\n5,«last»',
+        '\ufeff"API Key";Größe;Token\r\n«one»;1,5;«two»\r\n',
+        "user\tpwd\nme\t«a,b»\n",
+        "id,sort_key,next_page_token\n1,a,b\n",
+        "Sorry, we could not check your password\nTry again, later\n",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_column_under_a_secret_name_is_masked(case, encoding):
+    data = re.sub("[«»]", "", case).encode(encoding)
+    found = [data[each.start : each.end] for each in Masker({}).find_in_body(data)]
+    assert [value.decode(encoding) for value in found] == re.findall("(?s)«(.*?)»", case)
 
 
 async def test_a_command_in_any_log_line_is_masked(store):

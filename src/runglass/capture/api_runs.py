@@ -17,6 +17,8 @@ from runglass.model.events import RunFinished, RunQueued
 from runglass.model.runs import RUN_LEVEL
 from runglass.model.status import Kind, Level, Status, Trigger
 from runglass.notify import wake
+from runglass.record.home_secrets import declare_files
+from runglass.record.masking import Masker
 from runglass.record.recorder import Recorder
 
 _lock = threading.Lock()
@@ -41,11 +43,12 @@ class OwnRun:
         self._home = Home.locate(home)
         environment = environment or defaults.environment(self._home)
         queued = RunQueued(name, Trigger.API, times.now(), kind, group, environment)
+        masker = declare_files(Masker(), self._home)
         with _lock:
             if self._home not in _recorders:
                 _recorders[self._home] = Recorder(self._home)
             self._recorder = _recorders[self._home]
-            self.recording = self._recorder.begin(queued)
+            self.recording = self._recorder.begin(queued, masker)
             self.recording.on_stop = lambda: setattr(self, "stop_requested", True)
             self.receiver = Receiver(self.recording, RUN_LEVEL, itertools.count(1).__next__)
             # CPU time is the process's, so it is a run's own only while no other is open.

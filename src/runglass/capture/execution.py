@@ -20,6 +20,7 @@ from runglass.model.events import RunFinished, RunQueued
 from runglass.model.runs import RUN_LEVEL
 from runglass.model.status import Category, Kind, Level, Status, Trigger
 from runglass.notify import wake
+from runglass.record.home_secrets import declare_files
 from runglass.record.masking import Masker
 from runglass.record.recorder import LiveRecording, Recorder
 
@@ -49,7 +50,7 @@ def execute(
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Lines are made by the million and hold no cycles.
     gc.set_threshold(200_000)
-    masker = Masker()
+    masker = declare_files(Masker(), home)
     secrets = argument_secrets.mask(command.argv, masker)
     recorder = Recorder(home, indexes=True)
     recording = recorder.begin(_queued(command), masker)

@@ -1,8 +1,9 @@
-"""Masking for text that belongs to no one environment: an import, a note, the runner's log."""
+"""Masking where no pipeline declares the secrets: a command, an import, a note, a runner's log."""
 
 import os
 import re
 from contextlib import suppress
+from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.model.errors import InputError
@@ -13,7 +14,7 @@ _NAMED = re.compile(rb"""\bsecrets(?:\.|\[\s*['"]+)(\w+)""")
 
 def declare_files(masker: Masker, home: Home) -> Masker:
     """The secrets of all of the home's environments."""
-    for path in home.secrets.glob("*.env"):
+    for path in _files(home):
         from runglass.config.secrets import available_secrets
 
         # Those who share a home may not be allowed to read its secrets.
@@ -21,6 +22,14 @@ def declare_files(masker: Masker, home: Home) -> Masker:
             for name, value in available_secrets(home, path.stem, ()).items():
                 masker.declare(name, value)
     return masker
+
+
+def _files(home: Home) -> list[Path]:
+    try:
+        # Reading a named pipe would hold the job up.
+        return [path for path in home.secrets.iterdir() if path.suffix == ".env" and path.is_file()]
+    except (OSError, ValueError):
+        return []
 
 
 def home_masker(home: Home) -> Masker:

@@ -14,6 +14,7 @@ from typing import AnyStr
 from runglass.model.masks import Mask, Spelling, marker
 from runglass.model.transactions import from_wire, to_wire
 from runglass.record.learned import MAX_LONG, Learned, Needles, occurrences
+from runglass.record.listed_values import cells
 from runglass.record.named_values import credential_start
 from runglass.record.recognition import Found, recognise
 from runglass.record.secret_names import (
@@ -94,10 +95,10 @@ class Masker:
         """UTF-16 is shown and indexed as text, so it is searched as text too."""
         encoding = _wide_encoding(data)
         if not encoding:
-            return self.find(data)
+            return self._find_in_file(data)
         text = data[: len(data) & ~1].decode(encoding, "surrogatepass")
         narrow, secrets, read, at = text.encode(errors="surrogatepass"), self.find(data), 0, 0
-        for found in self.find(narrow):
+        for found in self._find_in_file(narrow):
             edges = []
             for edge in found[:2]:
                 while narrow[edge : edge + 1] and narrow[edge] & 0xC0 == 0x80:
@@ -115,6 +116,10 @@ class Masker:
         data = text.encode(errors="backslashreplace").replace(b"\0", "␀".encode())
         found = self.find(data)
         return (Redaction().apply("", data, found) if found else data).decode(errors="replace")
+
+    def _find_in_file(self, data: bytes) -> list[Found]:
+        secrets, in_columns = self.find(data), [Found(*cell) for cell in cells(data)]
+        return merged_finds(secrets + in_columns) if in_columns else secrets
 
     def _find_in_cookie(self, name: str, value: bytes) -> list[Found]:
         pairs = value.split(b";")[: 1 if name.lower() == "set-cookie" else None]

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from runglass.model.transactions import from_wire
-from runglass.record.patterns import compiled
+from runglass.record import listed_values
+from runglass.record.patterns import INNER_QUOTE, STRING_END, compiled, match_end
 from runglass.record.secret_names import (
+    could_be_key,
     is_complaint,
     is_doubtful_name,
     is_ordinary_value,
@@ -28,8 +31,6 @@ _JUDGED_BYTES = 160
 # Most keywords are in prose: a name that no sign of a value follows is passed over at once.
 _NAME_END = re.compile(rb"""[\w-]{0,%d}+(?=[\\:="'\]>%%&\t ])""" % _MAX_NAME)
 _SCHEME = rb"(?i:(?:bearer|basic|token|digest|negotiate|ntlm|apikey|oauth|aws4-hmac-sha256) +)?"
-# Text may itself be inside a JSON string, whose closing quote is no part of a secret.
-_STRING_END = rb""""\s*+(?:,\s*+(?:["{\[]|[\w.-]{1,32}+\s*+[,\]])|[}\]](?:[\s,}\]]|\Z))"""
 # What leads from a name to its value, where the value has a name of its own.
 _VALUE_FIELD = rb"""(?:
       ,\s*+Q[Vv]alueQ\s*+:\s*+(?:\{\s*+Qstring_?[Vv]alueQ\s*+:\s*+)?
@@ -37,13 +38,13 @@ _VALUE_FIELD = rb"""(?:
     )""".replace(b"Q", rb"""\\?["']""")
 _VALUE = rb"""(?x)(?:
       (?:\\"\s?:\s?|:[ ]|=|\\"FIELD)\\"(?P<nested>(?:[^"\\\n]|\\\\\\"|\\[^"])*+)
-    | (?:["']\]?[ \t]*+(?:=>|[:=])\s*+[bu]?|\]?[ \t]*+(?:=>|:=|[:=])\s*+[bu]?(?!STRING_END)
-        |["']FIELD|"\s++value:?\s*+\{\s*+string_value:\s*+|"(?:[ ]type="\w+")?[ ]value=
-        |(?<=PASSWORD)[ ](?=')|(?<=with[ ]password)[ ](?='))
-      (?:"(?P<double>(?:[^"\\\n]|\\.)*+)|'(?P<single>(?:[^'\\\n]|\\.)*+))
+    | (?:["']\]?[ \t]*+(?:=>|[:=])\s*+[bu]?|\]?[ \t]*+(?:=>|:=|[:=])\s*+[buNE]?(?!STRING_END)
+        |["']FIELD|"\s++value:?\s*+\{\s*+string_value:\s*+|"(?:[ ]type="\w+")?[ ]value=)
+      (?:"(?P<double>(?:[^"\\\n]|\\.)*+)|'(?P<single>(?:[^'"\\\n]|\\.|''|INNER)*+))
     | ",\s*+"value"\s*+:\s*+\{\s*+"array_?[Vv]alue"\s*+:\s*+\{\s*+"values"\s*+:\s*+\[\s*+\{\s*+
       "string_?[Vv]alue"\s*+:\s*+"(?P<in_array>(?:[^"\\\n]|\\.)*+)
-    | ["'],\s*b?(?:"(?P<double_listed>(?:[^"\\\n]|\\.)*+)|'(?P<single_listed>(?:[^'\\\n]|\\.)*+))
+    | ["'],\s*b?(?:"(?P<double_listed>(?:[^"\\\n]|\\.)*+)
+                 |'(?P<single_listed>(?:[^'"\\\n]|\\.|INNER)*+))
       (?!["']\s*:)
     | &quot;\s?:\s?&quot;(?P<in_html>(?:[^&"<\n]|&(?!quot;))*+)
     | %22%3[Aa](?:%20|\+)?%22(?P<in_url>(?:[^\s&"'%]|%(?!22))*+)
@@ -54,18 +55,20 @@ _VALUE = rb"""(?x)(?:
     | "\s*:\s*(?P<number>\d{4,})(?=\s*[,}])
     | "\r\n(?:[\w-]+:[^\r\n]*\r\n){0,4}\r\n(?P<part>[^\r\n]++)
     | (?:[ ][^<>\n]{0,200}+)?>(?P<element>[^<>\n]++(?:>[^<>\n]*+){0,3}+)</
-    | ><!\[CDATA\[(?P<cdata>(?:[^\]\n]|\](?!\]>))++)
+    | ><!\[CDATA\[(?P<cdata>(?:[^\]"\\\n]|\\.?|INNER|\](?!\]>))++)
     | %3[Dd](?P<encoded>)
     | (?:%5[Dd]|\])?(?:[ \t]++=>?[ ]?+|=(?:[ ](?![\w.-]{1,64}+[=:]))?+)
       (?P<assigned>)(?![=\s]|STRING_END)
     | :[ \t]++(?P<labelled>)(?=\S)(?!STRING_END)
     | :(?P<tight>)(?![\s:"'\\{\[]|//|\Z)
-    | [ \t]++(?:"(?P<double_argument>[^"\s,:}\]][^"\n]*+)"|'(?P<single_argument>[^'\n]++)'
+    | [ \t]++(?:"(?P<double_argument>[^"\s,:}\]][^"\n]*+)"
+            |'(?P<single_argument>(?:[^'"\n]|INNER)++)'
             |(?P<argument>)(?=[^\s-])(?!STRING_END))
-    )""".replace(b"FIELD", _VALUE_FIELD).replace(b"STRING_END", _STRING_END)
+    )""".replace(b"FIELD", _VALUE_FIELD)
+_VALUE = _VALUE.replace(b"STRING_END", STRING_END).replace(b"INNER", INNER_QUOTE)
 
 _NEXT_FIELD = rb"[ ]?(?:[A-Z][A-Za-z ]{1,30}|[A-Za-z][\w.-]{1,30})="
-_UNQUOTED = rb"""(?:[^%%b"\\]++|\\(?!r\\n)[^\s]?|(?!%b)")*+""" % _STRING_END
+_UNQUOTED = rb"""(?:[^%%b"\\]++|\\(?!r\\n)[^\s]?|(?!%b)")*+""" % STRING_END
 _WORD = _UNQUOTED % rb"\s"
 _REST_OF_LINE = _UNQUOTED % rb"\r\n"
 _ENCODED = rb"""(?:[^\s&"'<>\\%]++|%(?!26))*+"""
@@ -81,20 +84,25 @@ _MORE_WORDS = rb"""(?x)(?<![,;'])
     (?![ ](?:for|from|to|on|at|in|into|with|and|as|by|via|of|is|was|has|will|failed|HTTP)\b)
     (?P<words>(?:[ ](?![-\#(\[{|&<>]|\.?/)(?:[^\s"'\\;,=:]|'(?=\w))++(?![=:])){1,32}+)
     (?P<command>[ ](?:--?\w|\.?/))?"""
-_RANDOM = re.compile(r"(?=\D*\d)\S{8,}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?[.,;]?")
 
 
-def secrets(data: bytes) -> Iterator[_Secret]:
-    """The start, end and name of each, and whether it is a bare number in JSON."""
-    folded = data.lower()
+def secrets(data: bytes, folded: bytes) -> Iterator[_Secret]:
+    """The start, end and name of each, and whether it is a bare number in JSON. `folded` is the
+    data in lower case."""
     for keyword in _KEYWORDS:
-        at = folded.find(keyword)
+        at, list_end = folded.find(keyword), 0
         while at >= 0:
             resume = at + 1
             if tail := _NAME_END.match(data, at):
                 resume = tail.end()
-                if found := _named_value(data, at, resume):
+                before, lead, spelled = _name_around(data, at, resume)
+                may_name_one, may_name_list = _may_name(spelled)
+                if may_name_list and at >= list_end:
+                    for start, list_end in listed_values.items(data, resume):
+                        if listed_values.is_secret_item(spelled, data[start:list_end]):
+                            yield start, list_end, _short(spelled), False
+                if may_name_one and (found := _named_value(data, before, lead, spelled, resume)):
                     yield found
                     resume = found[1]
             at = folded.find(keyword, resume)
@@ -102,10 +110,11 @@ def secrets(data: bytes) -> Iterator[_Secret]:
 
 def credential_start(value: bytes) -> int:
     """Where the secret begins in a header's value: after `Bearer` and its kin."""
-    return _end(_SCHEME, value, 0, 32)
+    return match_end(_SCHEME, value, 0, 32)
 
 
-def _named_value(data: bytes, keyword_at: int, name_end: int) -> _Secret | None:
+def _name_around(data: bytes, keyword_at: int, name_end: int) -> tuple[bytes, bytes, str]:
+    """What stands before the keyword, what stands before the whole name, and the name."""
     before = data[max(0, keyword_at - _MAX_NAME) : keyword_at]
     lead = before.rstrip(_NAME_BYTES)
     spelled = data[keyword_at - len(before) + len(lead) : name_end].decode()
@@ -115,6 +124,23 @@ def _named_value(data: bytes, keyword_at: int, name_end: int) -> _Secret | None:
         spelled = spelled[1:]
     elif lead.endswith(b"\\") and spelled.startswith("u0026"):
         lead, spelled = b"&", spelled[5:]
+    return before, lead, spelled
+
+
+@lru_cache(maxsize=4096)
+def _may_name(name: str) -> tuple[bool, bool]:
+    """Whether one secret may follow it, and whether a list of them may."""
+    one = is_secret_name(name) or is_doubtful_name(name) or name in ("pass", "key", "code")
+    return one, is_secret_name(name) or is_secret_name(re.sub("[sS]$", "", name))
+
+
+def _short(spelled: str) -> str:
+    return spelled.rpartition(".")[2].strip("-")
+
+
+def _named_value(
+    data: bytes, before: bytes, lead: bytes, spelled: str, name_end: int
+) -> _Secret | None:
     certain = is_secret_name(spelled) or (spelled == "pass" and b"user" in before.lower())
     if not (
         certain
@@ -131,20 +157,20 @@ def _named_value(data: bytes, keyword_at: int, name_end: int) -> _Secret | None:
         return None  # The middle of an ARN, or of a key in a cache.
     if layout.endswith("argument") and not spelled.startswith("-"):
         return None
-    name = spelled.rpartition(".")[2].strip("-")
+    name = _short(spelled)
     start, end = match.span(layout)
     scheme = credential_start(data[start : start + 32])
     start += scheme
     unquoted = _unquoted(layout, name, lead)
     if unquoted:
-        end = _end(unquoted, data, start, start + _JUDGED_BYTES)
+        end = match_end(unquoted, data, start, start + _JUDGED_BYTES)
     value = from_wire(data[start:end])
     if not _is_credible(layout, spelled, value, scheme) or not (certain or looks_random(value)):
         return None
     if is_complaint(data[start : start + _MAX_NAME]):
         return None
     if unquoted:
-        end = _end(unquoted, data, start, len(data))
+        end = match_end(unquoted, data, start, len(data))
         if lead.endswith(b"'") and (closing := data.find(b"' ", start, end + 1)) >= 0:
             end = closing  # As in -H 'Cookie: a=1' URL.
         elif unquoted in (_PASSWORD, _WORD) and is_password_name(name) and spelled[0] != "-":
@@ -169,11 +195,6 @@ def _end_of_words(data: bytes, end: int, layout: str) -> int:
     return more.end("words")
 
 
-def _end(pattern: bytes, data: bytes, start: int, limit: int) -> int:
-    match = compiled(pattern).match(data, start, limit)
-    return match.end() if match else start
-
-
 def _is_credible(layout: str, name: str, value: str, scheme: int) -> bool:
     """Prose such as "bad token: expired" or "the password was wrong" holds no secret."""
     if is_ordinary_value(value.rstrip(",;.)}")):
@@ -193,7 +214,7 @@ def _is_credible(layout: str, name: str, value: str, scheme: int) -> bool:
         if layout.startswith(("double", "single")) and not _is_header(name):
             return False
         is_cookie = name.lower().endswith("cookie") and "=" in value
-        return bool(scheme or is_cookie or _RANDOM.fullmatch(value))
+        return bool(scheme or is_cookie or could_be_key(value))
     if layout not in ("labelled", "tight") or is_password_name(name):
         return True
     if layout == "tight" and not _is_header(name):

@@ -7,7 +7,7 @@ between its arguments.
 import re
 from collections.abc import Iterator
 
-from runglass.record.patterns import compiled
+from runglass.record.patterns import INNER_QUOTE, compiled, match_end
 
 _MAX_COMMAND = 16 * 1024
 _GAP = rb"""(?:\0|[ ]++|['"],\s*+(?=['"]))"""
@@ -17,13 +17,13 @@ _USER = rb"""(?P<opening>%b)(?:[^\s\0:'"]|['"](?=:))*+:(?!//)""" % _QUOTE
 _PLAIN = rb"(?P<opening>)"
 # Later options are those of the program that it runs.
 _FIRST_OF_SSHPASS = rb"(?:(?<=sshpass.)|(?<=sshpass.,.)|(?<=sshpass.{4}))"
-_COMMAND = re.compile(rb"""(?:'[^'\n]*+'|"[^"\n]*+"|\\\r?\n|[^\n;|&]|(?<=\w)[;|&](?=\w))*+""")
-_BARE = re.compile(rb"""(?:[^\s\0"'\\]|\\[^\s"]|["'](?![\s\0,;:)}\]]|\Z))*+""")
+_COMMAND = rb"""(?:'[^'\n]*+'|"[^"\n]*+"|\\\r?\n|[^\n;|&]|(?<=\w)[;|&](?=\w))*+"""
+_BARE = rb"""(?:[^\s\0"'\\]|\\[^\s"]|["'](?![\s\0,;:)}\]]|\Z))*+"""
 _QUOTED = {
-    b"\0": re.compile(rb"[^\0]*+"),
-    b"'": re.compile(rb"(?:'\\''|'\"'\"'|\\'(?![\s,\]]|\Z)|[^'\n\0])*+"),
-    b'"': re.compile(rb'(?:[^"\\\n\0]|\\.)*+'),
-    b'\\"': re.compile(rb'(?:[^"\\\n\0]|\\[^"])*+'),
+    b"\0": rb"[^\0]*+",
+    b"'": rb"(?:'\\''|'\"'\"'|\\'(?![\s,\]]|\Z)|\\\"|[^'\"\n\0]|%b)*+" % INNER_QUOTE,
+    b'"': rb'(?:[^"\\\n\0]|\\.)*+',
+    b'\\"': rb'(?:[^"\\\n\0]|\\[^"])*+',
 }
 _NO_PASSWORD = re.compile(rb"\$\{?\w+\}?|\$\(.*|\{\{.*|\d+:\d+|-.?|--[a-z-]+|<\w+>")
 _PROGRAMS = [
@@ -66,7 +66,7 @@ def passwords(data: bytes) -> Iterator[tuple[int, int]]:
         while at >= 0:
             resume = at + 1
             if named := compiled(program).match(data, at):
-                resume = _end(_COMMAND, data, named.end(), named.end() + _MAX_COMMAND)
+                resume = match_end(_COMMAND, data, named.end(), named.end() + _MAX_COMMAND)
                 end = named.end()
                 while given := compiled(option).search(data, end, resume):
                     start, end = given.end(), _value_end(data, given)
@@ -79,10 +79,5 @@ def _value_end(data: bytes, option: re.Match[bytes]) -> int:
     """A value ends with the quote or argument that it began in, else with its word."""
     start, before = option.end(), data[option.start() - 1 : option.start()]
     opened = option["quote"] or option["opening"] or (b"\0" if b"\0" in option[0] else before)
-    end = _end(_QUOTED.get(opened, _BARE), data, start, start + _MAX_COMMAND)
+    end = match_end(_QUOTED.get(opened, _BARE), data, start, start + _MAX_COMMAND)
     return end if opened in _QUOTED else start + len(data[start:end].rstrip(b";"))
-
-
-def _end(pattern: re.Pattern[bytes], data: bytes, start: int, limit: int) -> int:
-    match = pattern.match(data, start, limit)
-    return match.end() if match else start

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from runglass.model.masks import Spelling
 from runglass.model.transactions import from_wire
-from runglass.record import named_values, program_options, token_shapes
+from runglass.record import named_values, phrases, program_options, token_shapes
 from runglass.record.secret_names import is_ordinary_value
 
 _SHORT_BYTES = 256
@@ -39,10 +39,11 @@ def _recognise_short(data: bytes) -> tuple[Found, ...]:
 
 
 def _scan(data: bytes) -> Iterator[Found]:
-    for start, end, name, is_number in named_values.secrets(data):
+    folded = data.lower()
+    for start, end, name, is_number in named_values.secrets(data, folded):
         yield Found(start, end, name, quoted=is_number)
     for start, end, name in token_shapes.secrets(data):
         yield Found(start, end, name)
-    for start, end in program_options.passwords(data):
+    for start, end in (*program_options.passwords(data), *phrases.passwords(data, folded)):
         if not is_ordinary_value(from_wire(data[start:end])):
             yield Found(start, end, "password")

@@ -115,17 +115,20 @@ class Scrubber:
         return text
 
     def _lines(self, lines: list[LogLine]) -> list[LogLine]:
-        text = "\n".join([line.message for line in lines])
+        messages = [line.message for line in lines]
+        given = text = "\n".join(messages)
         if text.count("\n") >= len(lines):
-            lines = [piece for line in lines for piece in _split(line)]
-            text = "\n".join([line.message for line in lines])
+            return self._lines([piece for line in lines for piece in _split(line)])
         if "\r" in text or "\x1b" in text or "\b" in text:
-            text = "\n".join([settle(line.message) for line in lines])
+            text = "\n".join(map(settle, messages))
         data = text.encode(errors="backslashreplace")
         # Colour codes may stand between a name and its value, so look without them.
         bare = strip_colour(data.decode()).encode() if b"\x1b" in data else data
-        messages = data.decode().split("\n")
-        for index, message in self._masked_lines(bare).items():
+        masked, text = self._masked_lines(bare), data.decode()
+        if not masked and text == given and max(map(len, messages)) <= MAX_LINE_CHARACTERS:
+            return lines
+        messages = text.split("\n")
+        for index, message in masked.items():
             messages[index] = message
         for line, message in zip(lines, messages, strict=True):
             line.message = message if len(message) <= MAX_LINE_CHARACTERS else _cut(message)
@@ -156,7 +159,9 @@ class Scrubber:
         records = {
             event.n: event.data
             for event in events
-            if type(event) is Payload and len(event.data) < 2048 and event.data.endswith(b"}")
+            if type(event) is Payload
+            and len(event.data) < 2048
+            and event.data[:1] + event.data[-1:] == b"{}"
         }
         return set() if self._masker.find(b"\n".join(records.values())) else set(records)
 

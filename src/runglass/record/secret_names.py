@@ -36,6 +36,7 @@ _COMPLAINT = rb"""(?ix) (?:must|should|may|cannot|can't|does|did|could)[ ]
     | at[ ]least[ ]\d | permission[ ]denied | no[ ]such[ ] | (?:has|was)[ ]expired"""
 _TOKEN = re.compile(r"[\w+/=%.~:!-]{16,}", re.ASCII)
 _CHANGE_OF_KIND = re.compile(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{3}))")
+_WITH_DIGIT = re.compile(r"(?!\d{4}-\d\d-\d\d)(?=\D*\d)\S{8,}")
 _MIN_VARIABLE_LENGTH = 6
 
 
@@ -77,6 +78,11 @@ def looks_random(value: str) -> bool:
         return False
     changes = len(_CHANGE_OF_KIND.findall(value))
     return changes * 8 >= len(value) or (changes >= 2 and value.isalnum())
+
+
+def could_be_key(value: str) -> bool:
+    """A weaker test than `looks_random`: one word of some length, with a digit, and no date."""
+    return bool(_WITH_DIGIT.fullmatch(value))
 
 
 def is_complaint(text: bytes) -> bool:
