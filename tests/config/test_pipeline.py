@@ -36,6 +36,7 @@ BOMB = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" 
         (HEAD + "  - id: x\n    map: '{{ item. }}'", "p.yaml:4:10: bad expression"),
         (HEAD + "  - {id: x, map: 1, on_error: {timeot: fail}}", "Did you mean timeout?"),
         (HEAD + "  - {id: x, command: [sh, -c, 'echo {{ item }}']}", "data can't name the program"),
+        (HEAD + "  - {id: x, http: {url: u, body: {a: 1}}}", "write json or form in its place"),
         (HEAD + "  - {id: x, command: 'a | b'}", "| needs a shell"),
         (
             HEAD + "  - {id: x, http: {url: u, timeout: soon}}",

@@ -71,10 +71,25 @@ async def test_c_copies_the_call_of_a_match_and_no_other(store):
         await user.press("S", *"ord-7", "enter")
         await user.sees("5 matches")
         await user.press("G", "c")
-        await user.sees("This match is in no call")
-        await user.press("up", "up", "c")
+        await user.sees("The command for run 1, call 2")
         assert "curl" in user.clipboard and "ORD-7" in user.clipboard
         assert TOKEN not in user.clipboard
+        await user.press("e")
+        await user.sees("No call that holds this has failed")
+        await user.press("S", *"starting", "enter")
+        await user.sees("1 match in")
+        await user.press("c")
+        await user.sees("No call of run 1 holds this")
+
+
+async def test_e_goes_to_a_match_whose_call_failed(store):
+    await order_run(store, "ORD-7", at=times.now() - 2000, failed=True)
+    await order_run(store, "ORD-7", at=times.now() - 1000)
+    async with exploring(store) as user:
+        await user.press("S", *"ord-7", "enter")
+        await user.sees("in 2 runs")
+        await user.press("e", "c")
+        await user.sees("The command for run 1, call 2", "422")
 
 
 async def test_modes_filters_and_mistakes(store):

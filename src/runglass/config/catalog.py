@@ -49,7 +49,8 @@ class Catalog:
         for path, error in self.problems.items():
             if path.stem == name:
                 raise error
-        hint = suggest(name, self.definitions) or "`runglass init` writes a first one."
+        names = [*self.definitions, *(path.stem for path in self.problems)]
+        hint = suggest(name, dict.fromkeys(names)) or "`runglass init` writes a first one."
         if self.problems:
             hint += " Some files there are broken: see `runglass check`."
         raise NotFoundError(f"There is no pipeline {name!r} in {self._home.pipelines}", hint)

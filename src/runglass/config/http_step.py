@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from runglass.config.expressions import Template
 from runglass.config.step_fields import Keys, Rate, Statuses, Text, Value
@@ -98,6 +98,13 @@ class Http(Section):
     idempotency_key: bool | str = False
     writes: bool | None = None
     ca_file: Text | None = None
+
+    @field_validator("body", mode="before")
+    @classmethod
+    def _body_is_text(cls, body: Any) -> Any:
+        if isinstance(body, dict | list):
+            raise problem("body takes text. To send fields, write json or form in its place.")
+        return body
 
     @property
     def is_write(self) -> bool:

@@ -9,6 +9,7 @@ EVERYWHERE = (*SCREENS, "retry dialog", "run dialog", "dialog")
 
 _RUNS = ("history", "operations", "search", *RUN)
 _FAILURES = (*_RUNS, "problems")
+_WITH_FAILURES = ("history", "search", "logs", "transactions")
 _BODIES = ("payloads", "transactions")
 _TEXTS = (*RUN, "definition", "journal")
 _MESSAGES = ("notifications", "delivery")
@@ -47,8 +48,8 @@ ACTIONS = {
     "select_all": Action("a", ("history", "notifications"), "Select all, or none"),
     "next_group": Action("}", ("history", "dashboard", "journal"), "Older day, or next step"),
     "previous_group": Action("{", ("history", "dashboard", "journal"), "Newer day, or last step"),
-    "next_failure": Action("e", ("history", "logs", "transactions"), "Next failure"),
-    "previous_failure": Action("E", ("history", "logs", "transactions"), "Previous failure"),
+    "next_failure": Action("e", _WITH_FAILURES, "Next failure"),
+    "previous_failure": Action("E", _WITH_FAILURES, "Previous failure"),
     "curl": Action("c", _FAILURES, "Copy as curl, with secrets as variables"),
     "curl_with_secrets": Action("C", _RUNS, "Copy as curl, secrets included"),
     "retry": Action("r", (*_FAILURES, *_MESSAGES), "Retry, resume or resend"),

@@ -28,7 +28,7 @@ from runglass.tui.widgets.run_list import RunList
 _PAUSE_SECONDS = 0.1
 _FIRST_STEPS = (
     ("runglass exec -- ./nightly.sh", "record any command"),
-    ("runglass run pipeline.yaml", "run a pipeline"),
+    ("runglass init", "write a first pipeline"),
     ("runglass import calls.har", "import a browser's calls"),
     ("runglass demo", "tour some sample runs"),
 )

@@ -13,7 +13,7 @@ from runglass.model.errors import InputError
 from runglass.model.filters import Filter
 from runglass.model.runs import Run
 from runglass.model.search import Hit, Match, Mode, Results
-from runglass.store import history, indexer
+from runglass.store import history, indexer, transactions
 from runglass.store.search import search
 from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.icons import status_icon
@@ -88,6 +88,8 @@ class _Question(Horizontal):
 class SearchScreen(FilteredPage, RunPage):
     BINDINGS = [
         *RUN_KEYS,
+        Binding("e", "failure(1)", "next failure", tooltip="Next match in a failed call"),
+        Binding("E", "failure(-1)", tooltip="Previous match in a failed call", show=False),
         Binding("S", "search", "search", tooltip="Change what is searched for"),
         Binding("slash", "filter", "filter", tooltip="Search only some runs"),
         Binding("m", "next_mode", "how to match", tooltip="Whole words, parts of words or regex"),
@@ -138,10 +140,33 @@ class SearchScreen(FilteredPage, RunPage):
         return self.rows.current.call if self.rows.current else None
 
     async def run_curl(self, run: Run, *, with_secrets: bool = False) -> None:
-        # The run's failed call may be about quite another order.
+        # Only a call that holds the text will do: the one that failed may be about another order.
         if self.chosen_call() is None:
-            raise InputError("This match is in no call", "Choose a request or a response.")
+            calls = [row for row, hit in enumerate(self._hits) if hit.run.id == run.id and hit.call]
+            if not calls:
+                raise InputError(f"No call of run {run.id} holds this", "Try another run's match.")
+            await self.rows.go(calls[0])
         await super().run_curl(run, with_secrets=with_secrets)
+
+    @property
+    def _hits(self) -> list[Hit]:
+        return self._results.hits[::-1] if self._results else []
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "failure":
+            return self.rows.current is not None
+        return super().check_action(action, parameters)
+
+    async def action_failure(self, direction: int) -> None:
+        hits, start = self._hits, self.rows.cursor
+        for steps in range(1, len(hits) + 1):
+            hit = hits[row := (start + steps * direction) % len(hits)]
+            if hit.call:
+                call = await self.app.store.read(transactions.get, hit.run.id, hit.call, 0)
+                if call.failed:
+                    await self.rows.go(row)
+                    return
+        self.notify("No call that holds this has failed.")
 
     def action_search(self) -> None:
         self.set_focus(self.field)
