@@ -6,12 +6,17 @@ from collections import Counter
 import pytest
 
 from runglass.actions.retrying import settle_writes
+from runglass.actions.starting import queue_run
+from runglass.config.pipeline import load_definition
+from runglass.engine.context import Pace
 from runglass.model.errors import RunglassError
 from runglass.model.status import Status, Trigger
+from runglass.runner.inline import run_inline
 from runglass.runner.retries import make_retry
-from runglass.store import ledger, runs
+from runglass.store import ledger, queue, runs
 from tests.support.factories import everything_stored
 from tests.support.server import HANG_UP, Reply
+from tests.support.waiting import until
 
 SYNC = """
     steps:
@@ -266,3 +271,17 @@ async def test_a_renamed_step_keeps_its_writes_and_a_new_one_with_its_name_has_n
     audit = '- {id: push, http: {method: POST, url: "{{ vars.api }}/audit", json: "{{ item }}"}}'
     await engine.run(INCREMENTAL.replace("id: push", "id: send") % (audit, "continue"))
     assert (growing.sent, [request.json for request in server.to("/audit")]) == ([1, 2, 3, 2], [3])
+
+
+@pytest.mark.parametrize("parallel", [1, 3])
+async def test_a_write_that_still_waits_for_its_turn_is_not_in_doubt(engine, shop, parallel):
+    text = SYNC % f"rate: 1/m, parallel: {parallel}"
+    run_id = await queue_run(engine.store, load_definition(engine.install(text)))
+    running = asyncio.create_task(run_inline(engine.store, engine.recorder, run_id, Pace()))
+    await until(lambda: shop.sent)
+    await engine.store.write(queue.request_stop, run_id, "Someone")
+    await running
+    run = await engine.store.read(runs.get, run_id)
+    assert (run.status, run.unknown_writes) == (Status.STOPPED, 0)
+    assert (await engine.retry(run)).status is Status.SUCCESS
+    assert sorted(shop.sent) == [1, 2, 3]

@@ -170,11 +170,13 @@ class Task:
         send: Callable[[int], Awaitable[T]],
         target: str | None = None,
         records: Callable[[], Iterable[tuple[str, str]]] | None = None,
+        wait: Callable[[], Awaitable[None]] | None = None,
     ) -> T:
         """Send a write. Its intent is on disk first, and only a harmless repeat is made.
 
         `target` is what must be as it was for a repeat to be harmless. `records` gives the
-        identities and subjects of what a file holds.
+        identities and subjects of what a file holds. `wait` comes before each intent, so that a
+        run which is stopped or killed there leaves no write in doubt.
         """
         context = self.context
         run, step = context.run, context.definition
@@ -193,6 +195,8 @@ class Task:
             yield from records() if records else ()
 
         async def send_once(attempt: int) -> T:
+            if wait:
+                await wait()
             if run.stopping:
                 await asyncio.Future()  # Nothing new is sent; the run is about to be cancelled.
             run.writes_in_flight += 1

@@ -41,7 +41,7 @@ class HttpStep(Handler):
             seen.add(draft.url)
             send = partial(self._send, task, draft)
             reply = await (
-                task.write(send, self._target(task, draft))
+                task.write(send, self._target(task, draft), wait=self._client.pacer.approach)
                 if http.is_write
                 else context.attempt(send)
             )

@@ -1,4 +1,4 @@
-"""Sending a request: its rate, its redirects, and a transaction for each hop."""
+"""Sending a request: its redirects, and a transaction for each hop."""
 
 import asyncio
 import ssl
@@ -14,10 +14,10 @@ from runglass.config.http_step import Http
 from runglass.engine.failures import StepError, network_error
 from runglass.engine.step_context import StepContext
 from runglass.engine.web import fields
+from runglass.engine.web.pacing import Pacer
 from runglass.engine.web.requests import Draft, resolved
 from runglass.formats import calls, words
 from runglass.formats.remote_errors import remote_message
-from runglass.model import times
 from runglass.model.status import Category
 from runglass.model.transactions import (
     MAX_BODY_BYTES,
@@ -55,7 +55,7 @@ class WebClient:
     def __init__(self, context: StepContext, http: Http) -> None:
         self._context = context
         self._http = http
-        self._next_turn = 0.0
+        self.pacer = Pacer(context.run.pace, http.rate or 0)
         self._secret_parameters: set[tuple[str, str]] = set()
         run = context.run
         authority = run.definition.folder / http.ca_file.text(run.scope) if http.ca_file else None
@@ -106,7 +106,7 @@ class WebClient:
         return draft
 
     async def _send(self, draft: Draft, accept: Container[int], attempt: int) -> Reply:
-        await self._wait_for_turn()
+        await self.pacer.take_turn()
         request, stopwatch = _request(draft), _Stopwatch()
         request.extensions["trace"] = stopwatch.trace
         call, error = self._transaction(request, attempt), None
@@ -161,9 +161,7 @@ class WebClient:
         # A 413 with this header is a passing one too.
         wait_ms = fields.retry_after(response.headers) if passing or status == 413 else None
         if wait_ms:
-            # The request to wait is meant for parallel calls too.
-            pause = min(wait_ms, times.MINUTE)
-            self._next_turn = max(self._next_turn, context.run.pace.clock() + pause)
+            self.pacer.pause(wait_ms)
         return StepError(
             f"{outcome}: {said}" if said else outcome,
             str(status),
@@ -175,14 +173,6 @@ class WebClient:
 
     def _means_not_applied(self, status: int) -> bool:
         return 400 <= status < 500 or status in self._context.definition.not_applied
-
-    async def _wait_for_turn(self) -> None:
-        pace = self._context.run.pace
-        now = pace.clock()
-        turn = max(now, self._next_turn)
-        self._next_turn = turn + (self._http.rate or 0)
-        if turn > now:
-            await pace.sleep((turn - now) / 1000)
 
     def _transaction(self, request: httpx2.Request, attempt: int) -> Transaction:
         sent = Request(
