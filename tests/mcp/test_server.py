@@ -137,6 +137,9 @@ async def test_mistakes_are_explained_and_the_server_goes_on(store):
         ):
             assert said in await model.ask(tool, **arguments)
         assert (await model.ask("list_runs"))["total"] == 1
+        await add_run(store, fill=lambda recording: recording.transaction(call(url="/no/host")))
+        made = await model.ask("get_transaction", run=2, n=1)
+        assert (made["url"], made["curl"]) == ("/no/host", None)
 
 
 async def test_the_retry_verdict_is_the_command_lines(engine, server):

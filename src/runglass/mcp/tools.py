@@ -1,5 +1,6 @@
 """The tools: queries, or coroutines on the store. A docstring is what a model reads of each."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Annotated, Literal
@@ -31,7 +32,7 @@ from runglass.model.errors import InputError, suggest
 from runglass.model.runs import Run
 from runglass.model.search import Mode
 from runglass.model.status import Level
-from runglass.model.transactions import header
+from runglass.model.transactions import Transaction, header
 from runglass.store import all_operations, history, logs, payloads, runs, transactions
 from runglass.store.database import Store
 from runglass.store.search import search as find
@@ -144,14 +145,7 @@ def get_transaction(
             body, media_type = message.body, header(message.headers, "content-type")
             window = contents.window(body.data, body.size, media_type, body.state, offset)
             whole[name]["body"] = window
-    # Half a command could do harm, so a long one is left to the command line.
-    whole["curl"] = None
-    if (
-        call.request.body.size <= WINDOW_BYTES
-        and len(text := command_for(call).text) <= WINDOW_BYTES
-    ):
-        whole["curl"] = text.encode(errors="replace").decode()
-    return whole
+    return whole | {"curl": _curl(call)}
 
 
 def list_payloads(
@@ -207,10 +201,8 @@ def list_problems(
 ) -> Document:
     """Failures grouped by cause, or by remote host; unresolved ones first."""
     start = start_of(cursor)
-    found = problems(sql, filters.parse_finished(filter), start + limit + 1, by_host=by_host)[
-        start:
-    ]
-    listed = [*map(documents.of_problem, found)]
+    found = problems(sql, filters.parse_finished(filter), start + limit + 1, by_host=by_host)
+    listed = [*map(documents.of_problem, found[start:])]
     return page("problems", listed, limit, lambda last: [start + last + 1])
 
 
@@ -219,10 +211,8 @@ def list_operations(
 ) -> Document:
     """What became of each item, across runs. The filter also takes `step:`, `type:`, `item:` and
     `error:`, and its `status:` is processed, failed, needs_review or waiting."""
-    wanted, at = (
-        filters.parse_finished(filter, choices=filters.OPERATION_CHOICES),
-        numbers(cursor, 3),
-    )
+    wanted = filters.parse_finished(filter, choices=filters.OPERATION_CHOICES)
+    at = numbers(cursor, 3)
     found = all_operations.page(sql, wanted, limit + 1, (at[0], at[1], at[2]) if at else None)
     listed = [*map(documents.of_operation, found)]
     return page("operations", listed, limit, lambda last: found[last].position)
@@ -234,6 +224,15 @@ def get_stats(sql: Sql, filter: Terms = "") -> Document:
     found = documents.of_stats(stats.statistics(sql, filters.parse_finished(filter)), None)
     # If some days must be left out, let it be the oldest.
     return bounded(found | {"days": found["days"][::-1]})
+
+
+def _curl(call: Transaction) -> str | None:
+    """Half a command could do harm, so a long one is left to the command line."""
+    with suppress(InputError):  # Some recorded calls have none.
+        if call.request.body.size <= WINDOW_BYTES:
+            text = command_for(call).text
+            return text.encode(errors="replace").decode() if len(text) <= WINDOW_BYTES else None
+    return None
 
 
 def _steps_named(run: Run, names: documents.StepNames, step: str) -> list[int]:
