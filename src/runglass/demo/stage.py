@@ -6,7 +6,6 @@ It owns the throw-away home, and removes it when its stdin closes, however the e
 import asyncio
 import os
 import shutil
-import signal
 import sys
 from pathlib import Path
 
@@ -27,13 +26,14 @@ async def _perform(home: Home) -> None:
     async with Store(home) as store:
         await story.play(store, api, times.now())
         await queue_run(store, Catalog(home).find("search-reindex"))
-        service = asyncio.create_task(Service(store, lambda _: None).run(None))
+        service = Service(store, lambda _: None)
+        serving = asyncio.create_task(service.run(None))
         print("ready", flush=True)
         await asyncio.to_thread(sys.stdin.read)
-        signal.raise_signal(signal.SIGTERM)
+        service.stop()
         for run in await store.read(history.page, filters.parse("is:active"), 1000):
             await store.write(queue.request_stop, run.id, "The demo")
-        await service
+        await serving
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ class Service:
         ]
 
     async def run(self, listening: socket.socket | None) -> None:
-        """Until SIGINT, SIGTERM or SIGHUP, and then until the active runs have ended."""
+        """Until `stop`, SIGINT, SIGTERM or SIGHUP, and then until the active runs have ended."""
         store, home = self._store, self._store.home
         if store.shared:
             await store.write(shared_keys.check_runner)
@@ -82,11 +82,15 @@ class Service:
                 duty.cancel()
             self._pool.drain()
 
+    def stop(self) -> None:
+        """Take no more runs."""
+        self._stopping.set()
+        self._pool.hold_workers()
+
     def _on_signal(self) -> None:
         if self._stopping.is_set():
             os._exit(0)  # Workers finish the runs that they have by themselves.
-        self._stopping.set()
-        self._pool.hold_workers()
+        self.stop()
         if busy := self._pool.busy:
             self._report(
                 f"Waiting for {words.count(busy, 'run')}. Ctrl+C again leaves them running."
