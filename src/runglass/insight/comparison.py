@@ -161,7 +161,7 @@ class _Comparing:
             for what, old, new in shapes:
                 yield from self._fields(what, old, new, call=blamed.n)
         if whole and "calls" not in self._after.partial:
-            for name in before.keys() - after.keys():
+            for name in sorted(before.keys() - after.keys()):
                 weight = 34 if self._run.status is Status.SUCCESS else _ECHO - 1
                 yield Change(Area.CALLS, f"{name} was not called", weight)
 

@@ -38,7 +38,7 @@ _Body = Callable[[int], Awaitable[bytes]]
 def bind(address: str) -> socket.socket:
     """HOST:PORT, or only a port, which is on loopback."""
     host, _, port = address.rpartition(":")
-    if not port.isdigit() or int(port) > 65535:
+    if not port.isdecimal() or int(port) > 65535:
         raise InputError(f"{address!r} is not an address", "Write it like 127.0.0.1:8400.")
     host = host.strip("[]") or "127.0.0.1"
     try:
