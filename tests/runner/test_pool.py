@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import os
 import random
 import signal
 import threading
@@ -144,6 +145,39 @@ async def test_a_killed_worker_is_replaced_up_to_seven_attempts(store, server, g
     assert "The worker was killed by SIGKILL. Starting attempt 7 of 7" in await messages(
         store, run_id
     )
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGRTMIN"), reason="Every signal here has a name")
+async def test_a_worker_killed_by_a_signal_without_a_name_is_replaced(store, server, gate, queued):
+    run_id, number = await queued(CALL), signal.SIGRTMIN + 2
+    have_run(store, [run_id])
+    await until(lambda: server.received)
+    os.kill(await until(lambda: process_of(store.home, run_id, "producer")), number)
+    gate.set()
+    await reaches(store, run_id, Status.SUCCESS)
+    said = f"The worker was killed by signal {number}. Starting attempt 2 of 7"
+    assert said in await messages(store, run_id)
+
+
+async def test_a_bad_edit_of_the_settings_strands_no_retry(engine, server):
+    server.routes["/gate"] = lambda _: Reply({}, 404 if len(server.received) == 1 else 200)
+    plan = await engine.plan(await engine.run(CALL))
+    engine.home.settings.write_text("concurrency = 'many'")
+    made = await retry(engine.store, [plan], accept_risks=False)
+    await reaches(engine.store, made.made[plan.run.id], Status.SUCCESS)
+
+
+async def test_the_retries_made_before_an_interruption_are_run(engine, server):
+    server.routes["/gate"] = lambda _: Reply({}, 404 if len(server.received) == 1 else 200)
+    plan = await engine.plan(await engine.run(CALL))
+
+    def interrupted():
+        yield plan
+        raise asyncio.CancelledError
+
+    with pytest.raises(asyncio.CancelledError):
+        await retry(engine.store, interrupted(), accept_risks=False)
+    await reaches(engine.store, plan.run.id + 1, Status.SUCCESS)
 
 
 async def test_runner_and_worker_killed_in_a_long_step(store, server, gate, queued):

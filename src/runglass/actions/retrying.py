@@ -42,24 +42,30 @@ async def retry(store: Store, plans: Iterable[RetryPlan], *, accept_risks: bool)
     """Make each retry that can be made, and see that it runs."""
     store.require_writable()
     result, queued = Retried(), []
-    for plan in plans:
-        run = plan.run
-        try:
-            if plan.refusal:
-                raise RunglassError(plan.refusal)
-            if plan.risks and not accept_risks:
-                raise RunglassError(f"Run {run.id} was not retried. {' '.join(plan.risks)}")
-            if _is_command(run):
-                result.made[run.id] = await rerun.start_again(store, run)
+    try:
+        for plan in plans:
+            try:
+                result.made[plan.run.id] = made = await _carry_out(store, plan, accept_risks)
+            except RunglassError as error:
+                result.refused[plan.run.id] = str(error)
             else:
-                cause = f"{current_user()} retried run {run.id}"
-                result.made[run.id] = await make_retry(store, plan, cause)
-                queued.append(result.made[run.id])
-        except RunglassError as error:
-            result.refused[run.id] = str(error)
-    if queued:
-        have_run(store, queued)
+                if not _is_command(plan.run):
+                    queued.append(made)
+    finally:
+        if queued:
+            have_run(store, queued)
     return result
+
+
+async def _carry_out(store: Store, plan: RetryPlan, accept_risks: bool) -> int:
+    run = plan.run
+    if plan.refusal:
+        raise RunglassError(plan.refusal)
+    if plan.risks and not accept_risks:
+        raise RunglassError(f"Run {run.id} was not retried. {' '.join(plan.risks)}")
+    if _is_command(run):
+        return await rerun.start_again(store, run)
+    return await make_retry(store, plan, f"{current_user()} retried run {run.id}")
 
 
 async def settle_writes(store: Store, run: Run, writes: Iterable[Write], *, done: bool) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from runglass.actions.people import current_user
 from runglass.config.pipeline import Definition
-from runglass.config.settings import load_settings
+from runglass.config.settings import Settings, load_settings
 from runglass.formats import jsonvalues
 from runglass.model.errors import InputError
 from runglass.model.payloads import Payload
@@ -42,4 +42,8 @@ async def queue_run(
 
 def have_run(store: Store, run_ids: Iterable[int]) -> None:
     """See that something executes these queued runs: `serve`, or else a runner of their own."""
-    ensure_runner(store.home, run_ids, load_settings(store.home).concurrency)
+    try:
+        settings = load_settings(store.home)
+    except InputError:
+        settings = Settings()  # They are queued already, and an error here would strand them.
+    ensure_runner(store.home, run_ids, settings.concurrency)

@@ -1,6 +1,5 @@
 """Why a child failed, from how it ended, what it printed and the calls that it made."""
 
-import signal
 from collections.abc import Sequence
 
 from runglass.capture.blame import category_of
@@ -24,7 +23,7 @@ def ending(
     if returncode == 0:
         return success(receiver, end)
     if returncode < 0:
-        end.error = f"Killed by {signal_name(-returncode)}"
+        end.error = f"Killed by {words.signal_name(-returncode)}"
         return end
     said = next((stream.error for stream in reversed(printed) if stream.error), None)
     last_words = strip_colour(stderr.last_line).strip() if stderr else ""
@@ -54,10 +53,3 @@ def explain(receiver: Receiver, end: RunFinished, evidence: str) -> None:
     end.failed_call = call.n if call else None
     end.failed_step = receiver.step_that_raised(evidence) or (call.step if call else None) or None
     end.category = category_of(evidence, call)
-
-
-def signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"

@@ -14,6 +14,7 @@ from runglass.capture.receiver import Receiver
 from runglass.capture.relay import Relay, hold_closed_descriptors, relays_for
 from runglass.capture.watcher import Watcher
 from runglass.config.home import Home
+from runglass.formats import words
 from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.model.events import RunFinished, RunQueued
@@ -146,7 +147,7 @@ def _ending(
     stderr = next((relay.printed for relay in relays if relay.targets == [2]), None)
     end = endings.ending(receiver, returncode, [relay.printed for relay in relays], stderr)
     if child.stop_requested or (child.interruption and returncode):
-        cause = f"by {endings.signal_name(child.interruption or 0)}"
+        cause = f"by {words.signal_name(child.interruption or 0)}"
         error = f"Stopped {'on request' if child.stop_requested else cause}"
         return RunFinished(Status.STOPPED, end.time, error, exit_code=end.exit_code), returncode
     if lost := next((relay.failure for relay in relays if relay.failure), None):

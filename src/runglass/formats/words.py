@@ -2,6 +2,7 @@
 
 import math
 import re
+import signal
 from datetime import date
 from unicodedata import combining, east_asian_width
 
@@ -39,6 +40,13 @@ def size(n: int) -> str:
 
 def count(n: int, singular: str, plural: str | None = None) -> str:
     return f"{n:,} {singular if n == 1 else plural or singular + 's'}"
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
 
 
 def clock(ms: int, *, millis: bool = False) -> str:

@@ -242,4 +242,4 @@ async def _retire(worker: _Worker) -> str:
         await asyncio.wait_for(process.wait(), 2)
     worker.kill()
     code = await process.wait()
-    return f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
+    return f"was killed by {words.signal_name(-code)}" if code < 0 else f"exited with {code}"
