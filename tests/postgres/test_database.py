@@ -113,6 +113,6 @@ async def test_a_small_run_holds_the_turn_to_write_for_few_round_trips(engine, m
     await engine.run(steps)
     monkeypatch.setattr(PostgresConnection, "write", in_turn)
     monkeypatch.setattr(psycopg.Connection, "execute", counted)
-    monkeypatch.setattr(recorder, "_GATHER_SECONDS", 60)
+    monkeypatch.setattr(recorder, "GATHER_SECONDS", 60)
     await engine.run(steps)
     assert 10 < len(trips) <= 35

@@ -11,7 +11,7 @@ from runglass.model import filters, times
 from runglass.model.errors import StoreError
 from runglass.model.events import RunFinished, RunQueued
 from runglass.model.status import Category, Level, Status, Trigger
-from runglass.record import recorder as recorder_module
+from runglass.record import live_recording
 from runglass.record.recorder import Recorder
 from runglass.store import history, liveness, queue, runs
 from runglass.store.database import Store
@@ -72,8 +72,8 @@ async def test_a_silent_job_is_alive_and_a_killed_one_fails(store):
 
 
 async def test_a_locked_store_never_fails_the_job_and_the_gap_shows(store, home, monkeypatch):
-    monkeypatch.setattr(recorder_module, "SLOW_DOWN_BYTES", 1000)
-    monkeypatch.setattr(recorder_module, "DROP_BYTES", 5000)
+    monkeypatch.setattr(live_recording, "SLOW_DOWN_BYTES", 1000)
+    monkeypatch.setattr(live_recording, "DROP_BYTES", 5000)
     with Recorder(home) as recorder, closing(sqlite3.connect(home.database)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
         recording = begin(recorder)

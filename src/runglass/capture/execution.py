@@ -22,8 +22,9 @@ from runglass.model.runs import RUN_LEVEL
 from runglass.model.status import Category, Kind, Level, Status, Trigger
 from runglass.notify import wake
 from runglass.record.home_secrets import declare_files
+from runglass.record.live_recording import LiveRecording
 from runglass.record.masking import Masker
-from runglass.record.recorder import LiveRecording, Recorder
+from runglass.record.recorder import Recorder
 
 # The job waits for us after each call, so the recorder's thread must not keep the interpreter.
 _SWITCH_SECONDS = 0.0005

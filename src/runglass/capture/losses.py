@@ -8,7 +8,7 @@ from runglass.config.store_address import StoreAddress
 from runglass.formats import words
 from runglass.formats.display import plain
 from runglass.model.errors import StoreError
-from runglass.record.recorder import LiveRecording
+from runglass.record.live_recording import LiveRecording
 
 _PATIENCE_SECONDS = 5.0
 # Longer than a database takes to restart, or to cut off a host that died in its turn to write.

@@ -18,7 +18,8 @@ from runglass.model.errors import NotFoundError, RunglassError
 from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE, Kind
 from runglass.model.transactions import from_wire
-from runglass.record.recorder import LiveRecording, Recorder
+from runglass.record.live_recording import LiveRecording
+from runglass.record.recorder import Recorder
 from runglass.store import payloads, runs
 from runglass.store.database import Store
 

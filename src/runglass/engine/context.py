@@ -13,8 +13,8 @@ from runglass.engine.renames import Names
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.runs import Run
+from runglass.record.live_recording import LiveRecording
 from runglass.record.masking import Masker, Redaction
-from runglass.record.recorder import LiveRecording
 from runglass.store.database import Store
 
 

@@ -18,7 +18,8 @@ from runglass.model.errors import RunglassError, StoreError, StoreFullError
 from runglass.model.events import CursorSaved, RunFinished
 from runglass.model.runs import Run, Step
 from runglass.model.status import EXECUTING, Category, Level, Status
-from runglass.record.recorder import LiveRecording, Recorder
+from runglass.record.live_recording import LiveRecording
+from runglass.record.recorder import Recorder
 from runglass.store import definitions, runs
 from runglass.store.database import Store
 from runglass.store.sql import Sql

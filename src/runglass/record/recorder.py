@@ -8,108 +8,24 @@ returns only when everything emitted before it is on disk.
 import asyncio
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Self, TypeVar
+from typing import Self
 
 from runglass.config.home import Home
-from runglass.formats import words
 from runglass.model import times
 from runglass.model.errors import RunglassError, StoreBusyError, StoreError
 from runglass.model.events import RunFinished, RunQueued
-from runglass.model.logs import LogLine
 from runglass.model.runs import Run
-from runglass.model.status import Level
+from runglass.record.live_recording import GATHER_SECONDS, LiveRecording
 from runglass.record.masking import Masker
-from runglass.record.recording import Recording
 from runglass.store import indexer, presence, queue, writer
 from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
-from runglass.store.sql import Sql
 
-T = TypeVar("T")
-
-SLOW_DOWN_BYTES = 4 * 1024 * 1024
-DROP_BYTES = 128 * 1024 * 1024
-_GATHER_SECONDS = 0.008
 _STOP_POLL_SECONDS = 0.1
 _ATTEMPT_SECONDS = 0.5
 _RETRY_SECONDS = 0.1
-
-
-class LiveRecording(Recording):
-    """A run that a `Recorder` is writing."""
-
-    def __init__(
-        self, recorder: "Recorder", masker: Masker | None, clock: times.Clock, run: Run | None
-    ) -> None:
-        super().__init__(recorder.home, masker, clock=clock, producer=recorder.name, continuing=run)
-        self.id = run.id if run else None
-        """The run's number, once its first batch is stored."""
-        self.on_stop: Callable[[], None] | None = None
-        """Called once, on the recorder's thread, when someone asks for the run to stop."""
-        self.worker = recorder.name if run else None
-        self.dropped = 0
-        self.taken_over = False
-        self.left_alone_until = time.monotonic() + _GATHER_SECONDS if run else 0.0
-        self._unreported = 0
-        self._unstored: writer.PackedBatch | None = None
-        self._recorder = recorder
-
-    def finish(self, end: RunFinished) -> None:
-        self._report_gap()
-        self.emit(end)
-
-    async def commit(self, *, synced: bool = True) -> None:
-        """Raises StoreError unless all that was emitted is stored, under this producer."""
-        with self._lock:
-            # Even with nothing new, a batch must be written: only that shows who holds the run.
-            self.pending_bytes += 1
-        await asyncio.wrap_future(self._recorder.flush(synced=synced))
-        if self.taken_over:
-            raise StoreError(f"Run {self.id} was ended or taken over by another process")
-
-    async def store_whole(self, store: Store, then: Callable[[Sql], T]) -> tuple[T] | None:
-        """For a run that has ended before its first batch: one transaction, which `then` shares,
-        and no hand-over to the recorder's thread. If this gives None, `commit` instead."""
-        if not self._recorder.let_go(self):
-            return None
-        batch = self.take()
-        try:
-            return await store.write(lambda sql: (writer.apply(sql, batch), then(sql))[1:])
-        except RunglassError:
-            self._unstored = batch
-            self._recorder.track(self)
-            return None
-
-    def take(self) -> writer.PackedBatch:
-        batch, self._unstored = self._unstored, None
-        return batch or super().take()
-
-    @property
-    def is_untouched(self) -> bool:
-        return self._sequence == 0
-
-    def _admit(self, events: int) -> bool:
-        if self.pending_bytes > SLOW_DOWN_BYTES:
-            self._recorder.wait_for_room(self)
-            if self.pending_bytes > DROP_BYTES:
-                self.dropped += events
-                self._unreported += events
-                return False
-        if self._unreported:
-            self._report_gap()
-        return True
-
-    def _report_gap(self) -> None:
-        missed, self._unreported = self._unreported, 0
-        if missed:
-            gap = f"{words.count(missed, 'event')} not recorded here: the store was out of reach"
-            self.emit(LogLine(self.clock(), Level.WARNING, gap))
-
-    def _emitted(self) -> None:
-        self._recorder.wake()
 
 
 @dataclass(slots=True)
@@ -195,7 +111,7 @@ class Recorder:
     def wait_for_room(self, recording: LiveRecording) -> None:
         """Slow a job that outruns a healthy store. One that is out of reach holds up nothing."""
         with self._room:
-            while recording.pending_bytes > SLOW_DOWN_BYTES and not self.problem:
+            while recording.is_backed_up and not self.problem:
                 if self._closing or recording.uuid not in self._recordings:
                     return
                 self._room.wait(_ATTEMPT_SECONDS)
@@ -258,7 +174,7 @@ class Recorder:
         await self._work.wait()
         if not self._flushes and not self._closing:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_GATHER_SECONDS):
+                async with asyncio.timeout(GATHER_SECONDS):
                     await self._hurry.wait()
         self._work.clear()
         self._hurry.clear()
