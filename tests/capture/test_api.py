@@ -138,3 +138,26 @@ async def test_under_exec_it_joins_and_records_each_thing_once(store, server):
         *(("unprinted", 2), ("root:printed", 2), (1, 2), ("plain", 2), ("after", 0))
     ]
     assert found.process.stderr == "WARNING:root:printed\n"
+
+
+@pytest.mark.parametrize("under_exec", [True, False], ids=["exec", "api"])
+async def test_numbers_enums_and_bytes_are_taken_as_text(store, under_exec):
+    job = python("""
+        import enum, runglass
+        class Word(str, enum.Enum):
+            PIN = "open-sesame"
+        with runglass.run("job", group=7) as run:
+            run.secret("PIN", Word.PIN)
+            run.secret("RAW", b"other-word")
+            run.secret("UNSET", None)
+            run.payload("None open-sesame other-word", label=2026)
+            run.report(1, "failed", 404)
+    """)
+    if under_exec:
+        await executed(store, *job)
+    else:
+        subprocess.run(job, check=True)
+    run = (await recorded(store)).run
+    payload = await store.read(payloads.get, run.id, run.payloads)
+    assert (payload.label, payload.data.decode()) == ("2026", "None ‹PIN› ‹RAW›")
+    assert [o.detail for o in await store.read(operations.page, run.id, 0, 9)] == ["404"]

@@ -10,12 +10,13 @@ from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, cast, overload
 
 from runglass.capture import joining
-from runglass.capture.api_runs import OwnRun, Stopped, describe, outcome
+from runglass.capture.api_runs import OwnRun, Stopped, outcome
 from runglass.capture.joining import scope
 from runglass.formats import jsonvalues
 from runglass.model.operations import Outcome
 from runglass.model.payloads import JSON_TYPE
 from runglass.model.status import Kind
+from runglass.model.transactions import from_wire
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OutcomeWord = Literal["processed", "failed", "needs_review", "waiting"]
@@ -25,7 +26,7 @@ class Step:
     """A part of a run. Use it in `with` or `async with`."""
 
     def __init__(self, name: str, around: "Step | None") -> None:
-        self._name = "".join(name)
+        self._name = scope.exact_text(name)
         self._around = around
         self._own: OwnRun | None = around._own if around else None
         self._scope: scope.Scope | None = None
@@ -38,7 +39,12 @@ class Step:
     def payload(self, data: object, *, label: str = "", media_type: str | None = None) -> None:
         """Keep an item: bytes and text as they are, anything else as JSON."""
         content, guess = _encoded(data)
-        self._send("payload", data=content, label=label, media_type=media_type or guess)
+        self._send(
+            "payload",
+            data=content,
+            label=_optional_text(label) or "",
+            media_type=scope.exact_text(media_type or guess),
+        )
 
     @contextmanager
     def operation(self, item: object, *, write: bool = False) -> Iterator[None]:
@@ -59,13 +65,15 @@ class Step:
         write: bool = False,
     ) -> None:
         """Say what became of one item."""
-        raised = isinstance(reason, BaseException)
+        error_type = None
+        if isinstance(reason, BaseException):
+            error_type, reason = type(reason).__name__, scope.describe(reason)
         self._send(
             "operation",
-            item="".join(str(item)),
+            item=scope.exact_text(item),
             outcome=Outcome(outcome).value,
-            error=describe(reason) if isinstance(reason, BaseException) else reason,
-            error_type=type(reason).__name__ if raised else None,
+            error=_optional_text(reason),
+            error_type=error_type,
             write=bool(write),
         )
 
@@ -73,9 +81,10 @@ class Step:
         """Add language-model tokens that no recorded response reports."""
         self._send("tokens", count=int(count))
 
-    def secret(self, name: str, value: str) -> None:
+    def secret(self, name: str, value: str | bytes | None) -> None:
         """Mask this value from now on."""
-        self._send("secret", name=name, value=value)
+        text = _optional_text(from_wire(value) if isinstance(value, bytes) else value)
+        self._send("secret", name=scope.exact_text(name), value=text or "")
 
     def __enter__(self) -> Self:
         if self._own and self._own.stop_requested:
@@ -181,6 +190,8 @@ def run(
 ) -> Run:
     """Record the code in a `with` or `async with`: its logging, HTTP calls and outcome."""
     chosen = Kind(kind)
+    name = scope.exact_text(name)
+    environment, group = _optional_text(environment), _optional_text(group)
     return Run(name, lambda: OwnRun(name, environment, group, chosen, home))
 
 
@@ -228,6 +239,11 @@ def job(name: Any = None, **options: Any) -> Any:
         return cast(Function, recorded_async if inspect.iscoroutinefunction(function) else recorded)
 
     return decorate
+
+
+def _optional_text(value: object) -> str | None:
+    """A number or an enum given in place of text must not cost the job its record."""
+    return None if value is None else scope.exact_text(value)
 
 
 def _encoded(data: object) -> tuple[bytes, str]:

@@ -10,6 +10,7 @@ import traceback
 from concurrent.futures import Future
 
 from runglass.capture import defaults, endings, losses
+from runglass.capture.joining import scope
 from runglass.capture.receiver import Receiver
 from runglass.config.home import Home
 from runglass.model import times
@@ -110,15 +111,7 @@ def outcome(error: BaseException | None) -> tuple[Status, str | None]:
         return Status.STOPPED, "Stopped on request"
     if isinstance(error, (KeyboardInterrupt, asyncio.CancelledError, GeneratorExit)):
         return Status.STOPPED, f"Stopped by {type(error).__name__}"
-    return Status.FAILED, describe(error)
-
-
-def describe(error: BaseException) -> str:
-    """As the last line of a traceback has it, without the module."""
-    try:
-        return f"{type(error).__name__}: {error}".removesuffix(": ")
-    except Exception:
-        return type(error).__name__
+    return Status.FAILED, scope.describe(error)
 
 
 def _forget_all() -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
 
-from runglass.capture.hook.scope import Scope
+from runglass.capture.hook.scope import Scope, exact_text
 from runglass.capture.receiver import Receiver
 from runglass.model.status import Level
 
@@ -74,7 +74,7 @@ def _level(number: int) -> Level:
 
 
 def _message(record: logging.LogRecord) -> str:
-    message = "".join(record.getMessage())
+    message = exact_text(record.getMessage())
     if record.name not in ("root", "__main__"):
         message = f"{record.name}: {message}"
     if record.exc_info and record.exc_info[1]:

@@ -76,6 +76,7 @@ class Receiver:
             self.recording.log(Level.WARNING, problem, self._base)
 
     def _record(self, event: Event) -> None:
+        """An event of kind K goes to the method `_on_K`."""
         try:
             step = self._steps.get(event["step"])
             getattr(self, f"_on_{event['kind']}")(event, step.number if step else self._base)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from runglass.capture.hook.call import MAX_BODY_BYTES
+from runglass.capture.hook.call import MAX_KEPT_BYTES
 from runglass.formats import content_encodings, words
 from runglass.model.transactions import (
     Body,
@@ -57,14 +57,14 @@ def _response(event: dict[str, Any], notes: list[str]) -> Response:
     encoding = (header(headers, "content-encoding") or "").lower()
     if data and not event.get("decoded"):
         for name in reversed(encoding.replace(",", " ").split()):
-            decoded = content_encodings.decoded(data, name, MAX_BODY_BYTES + 1)
+            decoded = content_encodings.decoded(data, name, MAX_KEPT_BYTES + 1)
             if decoded is None:
                 notes.append(f"The response's body is still in its {name} encoding.")
                 break
-            too_long = too_long or len(decoded) > MAX_BODY_BYTES
-            data = decoded[:MAX_BODY_BYTES]
+            too_long = too_long or len(decoded) > MAX_KEPT_BYTES
+            data = decoded[:MAX_KEPT_BYTES]
     if too_long:
-        notes.append(f"Only the first {words.size(MAX_BODY_BYTES)} of the response were kept.")
+        notes.append(f"Only the first {words.size(MAX_KEPT_BYTES)} of the response were kept.")
     elif not whole and not event.get("error"):
         notes.append("The job did not read the whole response.")
     body = _body(data, whole and not too_long, None if encoding else _length(headers))

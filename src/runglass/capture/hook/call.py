@@ -14,21 +14,23 @@ if TYPE_CHECKING:
     from types import TracebackType
     from typing import Any
 
-MAX_BODY_BYTES = 64_000_000
+MAX_KEPT_BYTES = 64_000_000
 _ANNOUNCED_BYTES = 1024 * 1024
 _PROXY = os.environ.get(scope.PROXY_VARIABLE)
 
 _unfinished: set[Call] = set()
 
 
-class Bytes:
+class KeptBytes:
+    """Counts all that passes, and keeps it up to the limit."""
+
     def __init__(self) -> None:
         self.pieces: list[bytes] = []
         self.size = 0
 
     def add(self, data: Any) -> None:
         view = memoryview(data)
-        room = MAX_BODY_BYTES - self.size
+        room = MAX_KEPT_BYTES - self.size
         self.size += view.nbytes
         if room >= view.nbytes:
             self.pieces.append(data if type(data) is bytes else view.tobytes())
@@ -49,13 +51,13 @@ class Call:
     """As a context manager, it ends the call with any exception that passes through."""
 
     def __init__(self, within: scope.Scope, method: str, url: str) -> None:
-        self.sent = Bytes()
-        self.received = Bytes()
+        self.sent = KeptBytes()
+        self.received = KeptBytes()
         self.finished = False
         self.fields: dict[str, Any] = {
             "key": scope.new_key(),
-            "method": "".join(method),
-            "url": "".join(url),
+            "method": scope.exact_text(method),
+            "url": scope.exact_text(url),
             "started": time.time_ns() // 1_000_000,
             "timings": {},
         }
@@ -100,7 +102,7 @@ class Call:
         self.end_phase("wait")
         self.fields.update(
             status=int(status),
-            reason="".join(reason),
+            reason=scope.exact_text(reason),
             version=version,
             response_headers=pairs(headers),
         )
@@ -113,7 +115,7 @@ class Call:
         if "status" in self.fields:
             self.end_phase("receive")
         if error is not None:
-            self.fields["error"] = error if isinstance(error, str) else describe(error)
+            self.fields["error"] = error if isinstance(error, str) else scope.describe(error)
         self.fields.update(whole=whole, duration=(time.perf_counter() - self._began) * 1000)
         self._send("called", True, self.sent.pieces, self.received.pieces)
         self.sent.pieces, self.received.pieces = [], []
@@ -148,10 +150,6 @@ def address(scheme: str, host: str, port: int | None, target: str) -> str:
 
 def pairs(headers: Iterable[Any]) -> list[tuple[bytes, bytes]]:
     return [(_wire(name), _wire(value)) for name, value in headers]
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".rstrip(": ")
 
 
 def hide_frame(error: BaseException, trace: TracebackType | None) -> None:

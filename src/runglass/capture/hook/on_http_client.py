@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 from functools import wraps
 
-from .call import Call, address, begin, describe, hide_frame
-from .scope import harmless
+from .call import Call, address, begin, hide_frame
+from .scope import describe, harmless
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

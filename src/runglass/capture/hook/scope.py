@@ -103,6 +103,20 @@ def new_key() -> str:
     return os.urandom(8).hex()
 
 
+def exact_text(value: object) -> str:
+    """Of `str` itself, since neither the channel nor the store takes a subclass."""
+    return str.__str__(value if isinstance(value, str) else str(value))
+
+
+def describe(error: BaseException) -> str:
+    """As the last line of a traceback has it, without the module."""
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
 def warn(message: str) -> None:
     scope = active.get()
     if scope:
