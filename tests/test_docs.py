@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from runglass.cli.main import COMMANDS
+from runglass.cli.group import COMMANDS
 from runglass.config.pipeline import parse_definition
 from runglass.config.steps import ERROR_TYPES, STEP_TYPES
 

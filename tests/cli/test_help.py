@@ -4,8 +4,8 @@ import shlex
 import click
 import pytest
 
-from runglass.cli.group import SECTIONS
-from runglass.cli.main import COMMANDS, runglass
+from runglass.cli.group import COMMANDS, SECTIONS
+from runglass.cli.main import runglass
 
 
 def commands(command=runglass, path="runglass"):

@@ -5,7 +5,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from runglass.cli.main import COMMANDS, runglass
+from runglass.cli.group import COMMANDS
+from runglass.cli.main import runglass
 from runglass.config.home import Home
 from runglass.model.errors import RunglassError
 from runglass.model.filters import parse

@@ -13,7 +13,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from runglass.cli import output
-from runglass.cli.main import COMMANDS, main
+from runglass.cli.group import COMMANDS
+from runglass.cli.main import main
 from runglass.config.home import Home
 from runglass.model.operations import Operation, Outcome
 from runglass.model.payloads import Payload

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+UNLIMITED = 2**62
+"""Above any count or id, and still an integer to the store."""
+PAGE_ROWS = 2000
+
 # What a shell is offered for a parameter of this name.
 _COMPLETES = {
     **dict.fromkeys(("reference", "references", "other_reference"), "run"),
@@ -28,45 +32,33 @@ _COMPLETES = {
 }
 
 
-def _remember_home(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
-    if value:
-        ctx.meta["home"] = value
+def _remember(ctx: click.Context, option: click.Parameter, value: str | bool | None) -> None:
+    """These options count on either side of a command's name, so they are kept for both."""
+    if value is not None:
+        ctx.meta[option.name or ""] = value
 
 
 HOME_OPTION = click.Option(
     ["--home"],
     metavar="DIR",
     expose_value=False,
-    callback=_remember_home,
+    callback=_remember,
     shell_complete=lambda ctx, _, typed: Verbatim("folder").shell_complete(ctx, _, typed),
     help="The home folder.  [default: $RUNGLASS_HOME, else your data folder]",
 )
-
-
-def _remember_ascii(ctx: click.Context, _: click.Parameter, value: bool | None) -> None:
-    if value is not None:
-        ctx.meta["ascii"] = value
-
-
 ASCII_OPTION = click.Option(
     ["--ascii/--no-ascii"],
     default=None,
     expose_value=False,
-    callback=_remember_ascii,
+    callback=_remember,
     help="Draw the explorer in ASCII only.  [default: on a console, or outside a UTF-8 locale]",
 )
-
-
-def _remember_readonly(ctx: click.Context, _: click.Parameter, value: bool) -> None:
-    if value:
-        ctx.meta["readonly"] = True
-
-
 READONLY_OPTION = click.Option(
     ["--readonly"],
     is_flag=True,
+    default=None,
     expose_value=False,
-    callback=_remember_readonly,
+    callback=_remember,
     help="Only look: change nothing, and keep secrets sealed.",
 )
 
@@ -121,7 +113,7 @@ class Command(click.Command):
 
 def current_home() -> Home:
     chosen = click.get_current_context().meta
-    home = Home.locate(chosen.get("home"), readonly="readonly" in chosen)
+    home = Home.locate(chosen.get("home"), readonly=chosen.get("readonly", False))
     home.require_access()
     return home
 
@@ -162,12 +154,13 @@ def with_store(function: Callable[..., Awaitable[int | None]]) -> Callable[..., 
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+json_object_option = click.option("--json", "as_json", is_flag=True, help="One JSON object.")
 
 
 def limit_option(default: int) -> Callable[[Function], Function]:
     return click.option(
         "--limit",
-        type=click.IntRange(0, 2**62),
+        type=click.IntRange(0, UNLIMITED),
         default=default,
         show_default=True,
         metavar="N",

@@ -6,6 +6,7 @@ import click
 
 from runglass.cli import output
 from runglass.cli.base import Command, with_store
+from runglass.cli.wording import diff_cell
 from runglass.model.errors import InputError, RunglassError
 
 if TYPE_CHECKING:
@@ -109,8 +110,6 @@ async def definition_command(store: "Store", reference: str, diff: bool) -> None
     elif found.changes is None:
         raise RunglassError(f"{found.revision.pipeline} has no valid file today")
     elif found.changes:
-        output.lines(
-            [(line, {"+": "green", "-": "red"}.get(line[0], ""))] for line in found.changes
-        )
+        output.lines([diff_cell(line)] for line in found.changes)
     else:
         output.say(f"Today's file is the same as revision {found.revision.number}.")

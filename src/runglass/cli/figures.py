@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from runglass.cli import output
-from runglass.cli.base import Command, json_option, limit_option, with_store
+from runglass.cli.base import Command, json_object_option, json_option, limit_option, with_store
 from runglass.formats import words
 from runglass.insight import documents
 from runglass.model import filters
@@ -84,7 +84,7 @@ def _operation_row(listed: ListedOperation) -> list[output.Cell]:
 
 @click.command("stats", cls=Command)
 @click.argument("terms", nargs=-1, metavar="[FILTER]...")
-@click.option("--json", "as_json", is_flag=True, help="One JSON object.")
+@json_object_option
 @with_store
 async def stats_command(store: "Store", terms: Sequence[str], as_json: bool) -> None:
     """Show outcomes, durations and the top problems of a period.

@@ -1,19 +1,56 @@
 """The commands by name, and their list in `runglass --help`."""
 
 from importlib import import_module
-from typing import Any
 
 import click
 
 from runglass.model.errors import InputError, suggest
 
+# Each command with its module, as the help lists them.
 SECTIONS = {
-    "Look": ("open", "demo", "ls", "show", "logs", "payload", "curl", "definition"),
-    "Record": ("exec", "import", "export"),
-    "Run": ("init", "check", "run", "retry", "writes", "stop", "resume", "abandon", "pipelines"),
-    "Investigate": ("diff", "problems", "resolve", "explain", "search", "ops", "stats", "mcp"),
+    "Look": {
+        "open": "explore",
+        "demo": "explore",
+        "ls": "history",
+        "show": "history",
+        "logs": "logs",
+        "payload": "contents",
+        "curl": "contents",
+        "definition": "contents",
+    },
+    "Record": {"exec": "execute", "import": "transfer", "export": "transfer"},
+    "Run": {
+        "init": "pipelines",
+        "check": "pipelines",
+        "run": "running",
+        "retry": "retrying",
+        "writes": "retrying",
+        "stop": "running",
+        "resume": "running",
+        "abandon": "running",
+        "pipelines": "pipelines",
+    },
+    "Investigate": {
+        "diff": "triage",
+        "problems": "triage",
+        "resolve": "triage",
+        "explain": "triage",
+        "search": "search",
+        "ops": "figures",
+        "stats": "figures",
+        "mcp": "mcp",
+    },
+    "Operate": {
+        "notifications": "notifications",
+        "serve": "serve",
+        "prune": "upkeep",
+        "backup": "upkeep",
+        "migrate": "upkeep",
+        "doctor": "upkeep",
+        "completion": "completion",
+    },
 }
-_OTHERS = "Operate"
+COMMANDS = {name: module for section in SECTIONS.values() for name, module in section.items()}
 # What other tools call them.
 _MEANT = {
     **dict.fromkeys(("list", "history", "runs", "status", "ps"), "ls"),
@@ -37,16 +74,12 @@ _MEANT = {
 class LazyGroup(click.Group):
     """A command's module is imported only when it is asked for."""
 
-    def __init__(self, *args: Any, modules: dict[str, str], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._modules = modules
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self._modules)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self._modules:
-            module = import_module(f"runglass.cli.{self._modules[cmd_name]}")
+        if cmd_name in COMMANDS:
+            module = import_module(f"runglass.cli.{COMMANDS[cmd_name]}")
             command: click.Command = getattr(module, f"{cmd_name}_command")
             return command
         if ctx.resilient_parsing:
@@ -54,10 +87,8 @@ class LazyGroup(click.Group):
         raise InputError(f"There is no command {cmd_name!r}", self._hint(cmd_name))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        placed = {name for names in SECTIONS.values() for name in names}
-        others = [name for name in self._modules if name not in placed]
-        width = max(map(len, self._modules))
-        for title, names in {**SECTIONS, _OTHERS: others}.items():
+        width = max(map(len, COMMANDS))
+        for title, names in SECTIONS.items():
             commands = {name.ljust(width): self.get_command(ctx, name) for name in names}
             with formatter.section(title):
                 formatter.write_dl(
@@ -69,4 +100,4 @@ class LazyGroup(click.Group):
             return f"Did you mean open {word}?"
         if meant := _MEANT.get(word.lower()):
             return f"Did you mean {meant}?"
-        return suggest(word, self._modules) or "runglass --help lists them."
+        return suggest(word, COMMANDS) or "runglass --help lists them."

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 import click
 
 from runglass.cli import output
-from runglass.cli.base import Command, json_option, limit_option, with_store
+from runglass.cli.base import (
+    PAGE_ROWS,
+    UNLIMITED,
+    Command,
+    json_object_option,
+    json_option,
+    limit_option,
+    with_store,
+)
 from runglass.cli.wording import status_cell
 from runglass.formats import words
 from runglass.insight import documents
@@ -16,7 +24,6 @@ from runglass.model.runs import Run
 if TYPE_CHECKING:
     from runglass.store.database import Store
 
-_PAGE = 2000
 _TITLES = ("ID", "TRIGGERED", "STATUS", "NAME", "ENVIRONMENT", "TRIGGER", "TIME", "REASON")
 
 
@@ -56,7 +63,7 @@ async def ls_command(store: "Store", terms: Sequence[str], as_json: bool, limit:
 
 @click.command("show", cls=Command, activity="Reading")
 @click.argument("reference", metavar="RUN")
-@click.option("--json", "as_json", is_flag=True, help="One JSON object.")
+@json_object_option
 @with_store
 async def show_command(store: "Store", reference: str, as_json: bool) -> None:
     """Show one run: its summary, steps and calls.
@@ -81,9 +88,9 @@ async def matching_runs(
 ) -> AsyncIterator[list[Run]]:
     from runglass.store import history
 
-    left, position = limit or 2**62, None
+    left, position = limit or UNLIMITED, None
     while left and (
-        page := await store.read(history.page, wanted, min(left, _PAGE), older_than=position)
+        page := await store.read(history.page, wanted, min(left, PAGE_ROWS), older_than=position)
     ):
         yield page
         left, position = left - len(page), page[-1].position

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runglass.cli import output
-from runglass.cli.base import Choice, Command, json_option, limit_option, with_store
+from runglass.cli.base import UNLIMITED, Choice, Command, json_option, limit_option, with_store
 from runglass.cli.wording import LEVEL_COLOURS
 from runglass.formats import words
 from runglass.insight import documents
@@ -79,7 +79,7 @@ class LogPrinter:
         self._step = step
         self._query = LogQuery(text, level=level)
         self._as_json = as_json
-        self._left = limit or 2**62
+        self._left = limit or UNLIMITED
         self._read = 0
 
     async def follow(self, run_id: int) -> Run:

@@ -13,49 +13,10 @@ from runglass.cli.group import LazyGroup
 from runglass.model.errors import RunglassError
 
 _INTERRUPTED = 130
-# Each command's module.
-COMMANDS = {
-    "open": "explore",
-    "demo": "explore",
-    "ls": "history",
-    "show": "history",
-    "logs": "logs",
-    "payload": "contents",
-    "curl": "contents",
-    "definition": "contents",
-    "search": "search",
-    "ops": "figures",
-    "stats": "figures",
-    "exec": "execute",
-    "import": "transfer",
-    "export": "transfer",
-    "run": "running",
-    "retry": "retrying",
-    "stop": "running",
-    "resume": "running",
-    "abandon": "running",
-    "writes": "retrying",
-    "notifications": "notifications",
-    "diff": "triage",
-    "problems": "triage",
-    "resolve": "triage",
-    "explain": "triage",
-    "serve": "serve",
-    "prune": "upkeep",
-    "backup": "upkeep",
-    "migrate": "upkeep",
-    "doctor": "upkeep",
-    "mcp": "mcp",
-    "completion": "completion",
-    "init": "pipelines",
-    "check": "pipelines",
-    "pipelines": "pipelines",
-}
 
 
 @click.group(
     cls=LazyGroup,
-    modules=COMMANDS,
     invoke_without_command=True,
     params=[HOME_OPTION, READONLY_OPTION, ASCII_OPTION],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -8,8 +8,11 @@ import click
 from runglass.cli import output
 from runglass.cli.base import (
     HOME_OPTION,
+    PAGE_ROWS,
     READONLY_OPTION,
+    UNLIMITED,
     Command,
+    json_object_option,
     json_option,
     limit_option,
     with_store,
@@ -24,12 +27,11 @@ if TYPE_CHECKING:
     from runglass.config.notifications import Notifications
     from runglass.store.database import Store
 
-_PAGE = 2000
 _PATIENCE_SECONDS = 75
 _COLOURS = {Delivery.SUCCESS: "green", Delivery.FAILED: "red", Delivery.RUNNING: "blue"}
 _TITLES = ("ID", "TIME", "STATUS", "EVENT", "RUN", "RECEIVER", "SYSTEM", "MANUAL", "ABOUT")
 _SPARE = ("MANUAL", "SYSTEM", "EVENT", "TIME")
-_ID = click.IntRange(1, 2**62)
+_ID = click.IntRange(1, UNLIMITED)
 _ids_argument = click.argument("ids", nargs=-1, required=True, type=_ID, metavar="ID...")
 
 
@@ -63,22 +65,22 @@ async def _list(store: "Store", terms: Sequence[str], as_json: bool, limit: int)
 
     wanted = NotificationFilter(filters.parse_finished(" ".join(terms), choices=FILTER_CHOICES))
     limits, table = _limits(store), output.Table(_TITLES, _SPARE)
-    left, before = limit or 2**62, 2**62
+    left, before = limit or UNLIMITED, UNLIMITED
     while left and (
-        page := await store.read(notifications.page, wanted, min(left, _PAGE), 0, before)
+        page := await store.read(notifications.page, wanted, min(left, PAGE_ROWS), 0, before)
     ):
         if as_json:
             output.json_lines(_document(item, limits) for item in page)
         else:
             table.print([_row(n, limits) for n in page])
         left, before = left - len(page), page[-1].id
-    if before == 2**62 and not as_json:
+    if before == UNLIMITED and not as_json:
         output.say("No notifications match." if terms else "No notifications yet.")
 
 
 @notifications_command.command("show", cls=Command)
 @click.argument("number", metavar="ID", type=_ID)
-@click.option("--json", "as_json", is_flag=True, help="One JSON object.")
+@json_object_option
 @with_store
 async def _show(store: "Store", number: int, as_json: bool) -> None:
     """Show a notification's message and its delivery log.

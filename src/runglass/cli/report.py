@@ -7,6 +7,7 @@ from typing import Any
 from runglass.actions.runner_state import waiting_for
 from runglass.actions.summarising import full_summary
 from runglass.cli import output
+from runglass.cli.base import PAGE_ROWS
 from runglass.cli.wording import status_cell
 from runglass.formats import words
 from runglass.insight import documents
@@ -17,7 +18,6 @@ from runglass.model.transactions import TransactionRow
 from runglass.store import payloads, runs, transactions
 from runglass.store.database import Store
 
-_PAGE = 2000
 _LISTED_CALLS = 20
 _LISTED_STEPS = 100
 
@@ -70,6 +70,8 @@ async def as_text(store: Store, run: Run) -> None:
                 for s in steps[:_LISTED_STEPS]
             ],
         )
+    if len(steps) > _LISTED_STEPS:
+        output.line((f"{_LISTED_STEPS} of {len(steps):,} steps; --json has them all", "dim"))
     await _calls(store, run, summary.call, documents.step_names(steps))
     if run.payloads:
         output.line()
@@ -138,6 +140,6 @@ async def _pages(
     store: Store, query: Callable[..., list[Any]], run: Run
 ) -> AsyncIterator[list[Any]]:
     start = 0
-    while page := await store.read(query, run.id, start, _PAGE):
+    while page := await store.read(query, run.id, start, PAGE_ROWS):
         yield page
         start += len(page)

@@ -150,7 +150,7 @@ def _json_input(file: BinaryIO) -> bytes:
     data = file.read(MAX_BODY_BYTES + 1)
     try:
         if len(data) > MAX_BODY_BYTES:
-            raise InputError("larger than the limit of 256 MiB")
+            raise InputError(f"larger than the limit of {MAX_BODY_BYTES >> 20} MiB")
         data = data.removeprefix(jsonvalues.BOM)
         jsonvalues.loads(data)
     except InputError as error:

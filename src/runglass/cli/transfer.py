@@ -7,7 +7,6 @@ import click
 from runglass.cli import output
 from runglass.cli.base import Choice, Command, Verbatim, home_flag, with_store
 from runglass.formats import words
-from runglass.formats.display import plain
 from runglass.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ async def import_command(
             with output.Progress(path) as progress:
                 found = await import_file(store, path, naming, file_format, progress.show)
         except InputError as error:
-            output.say(plain(f"runglass: {error}"))
+            output.say_line(f"runglass: {error}")
             exit_code = error.exit_code
         else:
             _report(store, path, found)
@@ -100,9 +99,9 @@ def _report(store: "Store", path: str, found: "list[Imported]") -> None:
         held = ", ".join(words.count(number, noun) for noun, number in counts.items() if number)
         state = f"{runs[0].name}, {runs[0].status}" if len(runs) == 1 else ""
         about = ", ".join(filter(None, (state, held)))
-        output.say(plain(f"{path}: imported as {which} ({about})"))
+        output.say_line(f"{path}: imported as {which} ({about})")
     else:
-        output.say(plain(f"{path}: already here as {which}; nothing was added"))
+        output.say_line(f"{path}: already here as {which}; nothing was added")
     command = f"runglass{home_flag()}"
     runs.sort(key=lambda run: run.error is None)
     output.lines([f"{command} open {run.id}"] for run in runs[:_LISTED_RUNS])

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from runglass.cli import output
-from runglass.cli.base import Command, json_option, limit_option, with_store
+from runglass.cli.base import Command, json_object_option, json_option, limit_option, with_store
 from runglass.cli.history import filter_from
+from runglass.cli.wording import diff_cell
 from runglass.formats import words
 from runglass.insight import documents
 from runglass.model.comparison import Comparison
@@ -20,13 +21,12 @@ if TYPE_CHECKING:
     from runglass.store.database import Store
 
 _STATE_COLOURS = {"ongoing": "red", "recovered": "yellow", "resolved": "green"}
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
 @click.command("diff", cls=Command, activity="Comparing")
 @click.argument("reference", metavar="RUN")
 @click.argument("other_reference", metavar="[OTHER]", required=False)
-@click.option("--json", "as_json", is_flag=True, help="One JSON object.")
+@json_object_option
 @with_store
 async def diff_command(
     store: "Store", reference: str, other_reference: str | None, as_json: bool
@@ -207,7 +207,7 @@ def _print_comparison(found: Comparison) -> None:
         output.lines([(), ["Nothing differs, apart from ids and times."]])
     if found.definition:
         output.lines([(), [("Definition", "bold")]])
-        output.lines([(f"  {line}", _DIFF_COLOURS.get(line[0], ""))] for line in found.definition)
+        output.lines(["  ", diff_cell(line)] for line in found.definition)
     if found.steps:
         output.line()
         output.table([t.upper() for t in STEP_TITLES], [step_row(*pair) for pair in found.steps])

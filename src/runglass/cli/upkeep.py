@@ -1,4 +1,4 @@
-"""`prune`, `backup` and `doctor`."""
+"""`prune`, `backup`, `migrate` and `doctor`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
