@@ -10,7 +10,7 @@ from runglass.formats.needle import Needle
 from runglass.model.errors import StoreError
 from runglass.model.filters import Filter
 from runglass.model.status import Level, Status
-from runglass.record import recorder
+from runglass.record import live_recording, recorder
 from runglass.store import failures, indexer, search, upkeep
 from runglass.store.database import Store
 from runglass.store.postgres import words
@@ -114,5 +114,6 @@ async def test_a_small_run_holds_the_turn_to_write_for_few_round_trips(engine, m
     monkeypatch.setattr(PostgresConnection, "write", in_turn)
     monkeypatch.setattr(psycopg.Connection, "execute", counted)
     monkeypatch.setattr(recorder, "GATHER_SECONDS", 60)
+    monkeypatch.setattr(live_recording, "GATHER_SECONDS", 60)
     await engine.run(steps)
     assert 10 < len(trips) <= 35
