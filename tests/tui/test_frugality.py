@@ -23,7 +23,7 @@ DOWN, PAGE_DOWN = "\x1b[B", "\x1b[6~"
 BEAT = b"\0"
 SCRIPT = """
 from runglass.config.home import Home
-from runglass.tui import app
+from runglass.tui import watching
 from runglass.tui.launch import explore
 from runglass.tui.screens.history import HistoryScreen
 
@@ -31,7 +31,7 @@ async def tick(screen, tick=HistoryScreen.tick):
     await tick(screen)
     screen.app.write_to_terminal("\\0")
 
-HistoryScreen.tick, app._HEARTBEAT_SECONDS = tick, 0.05
+HistoryScreen.tick, watching._HEARTBEAT_SECONDS = tick, 0.05
 explore(Home.locate(), None)
 """
 

@@ -165,8 +165,7 @@ async def test_a_pending_run_says_what_it_waits_for(store):
         await user.sees("○ pending", "waiting for a runner")
 
 
-async def test_a_list_that_allows_it_selects_some_or_all(store, monkeypatch):
-    monkeypatch.setattr(RunList, "markable", True)
+async def test_a_list_selects_some_or_all(store):
     await add_many(store, 5)
     async with exploring(store) as user:
         for keys, marked in ((["space", "space"], 2), (["a"], 5), (["space"], 4), (["escape"], 0)):

@@ -1,12 +1,11 @@
-"""The explorer: its tabs, its keys in order, and the watch on the store."""
+"""The explorer: its screens, and its keys and jobs in order."""
 
 import asyncio
 import gc
 import pkgutil
 import sys
-import time
 from collections.abc import Awaitable, Coroutine, Generator, Mapping
-from contextlib import aclosing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -23,7 +22,7 @@ from runglass.formats import crashes
 from runglass.model.errors import RunglassError, StoreUnreachableError
 from runglass.store import runs
 from runglass.store.database import Store
-from runglass.tui import acting, keys
+from runglass.tui import keys, read_only
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.jobs import BLINK_SECONDS, Job, imported
 from runglass.tui.personal import PersonalApp
@@ -36,10 +35,6 @@ if TYPE_CHECKING:
     from runglass.actions.runner_state import RunnerState
     from runglass.tui.copying import Copied
 
-_HEARTBEAT_SECONDS = 1.0
-_HOUSEKEEPING_SECONDS = 3.0
-_FRAME_SECONDS = 1 / 60
-_FLOOD_SECONDS = 0.15
 _MARKS = {"warning": Span("! ", "warning bold"), "error": Span("✗ ", "error bold")}
 
 
@@ -73,9 +68,10 @@ class Explorer(PersonalApp, inherit_bindings=False):
         self.store = store
         self.runner: RunnerState | None = None
         self.copied: Copied | None = None
+        self.updating = Job()
+        """The page's answer to a change in the store, which ends when its screen closes."""
         self._first_run = run_id
         self._jobs: set[asyncio.Task[None]] = set()
-        self._updating = Job()
         self._painted = False
 
     @property
@@ -109,59 +105,10 @@ class Explorer(PersonalApp, inherit_bindings=False):
         if not gc.isenabled():
             gc.freeze()
             gc.enable()
-        self.spawn(self._watch_store())
-        self.set_timer(_HOUSEKEEPING_SECONDS, self._start_indexer)
+        from runglass.tui import watching
 
-    def _start_indexer(self) -> None:
-        from runglass.store import indexer
-
-        self.spawn(indexer.start_if_due(self.store))
-
-    async def _watch_store(self) -> None:
-        while True:
-            await self.guarded(self._follow_changes())
-            await asyncio.sleep(_HOUSEKEEPING_SECONDS)
-
-    async def _update_page(self, *, reload: bool) -> None:
-        """As a job, so that it can be ended when its screen closes."""
-        while not self.page.ready.is_set():
-            await self.page.ready.wait()
-        self._updating.start(self, self.page.reload() if reload else self.page.tick())
-        await self._updating.wait()
-
-    async def _follow_changes(self) -> None:
-        kept_house = ticked = rested = pace = 0.0
-        async with aclosing(self.store.changes(_HEARTBEAT_SECONDS)) as changes:
-            async for changed in changes:
-                began = time.monotonic()
-                if changed:
-                    await self._update_page(reload=True)
-                # However fast a job writes, most of the time is left for keys.
-                # In a flood, fewer frames spare a slow link. A lone line shows at once.
-                flood = began - rested < _FRAME_SECONDS
-                pace = min(_FLOOD_SECONDS, pace * 1.5) if flood else _FRAME_SECONDS
-                rest = max(pace, 3 * (time.monotonic() - began))
-                if began - ticked >= _HEARTBEAT_SECONDS:
-                    ticked = began
-                    await self._update_page(reload=False)
-                    if changed or began - kept_house >= _HOUSEKEEPING_SECONDS:
-                        kept_house = began
-                        await self.guarded(self._keep_house())
-                if changed:
-                    await asyncio.sleep(min(rest, _HEARTBEAT_SECONDS))
-                    rested = time.monotonic()
-
-    async def _keep_house(self) -> None:
-        # These bring in the whole write path, which the first rows should not wait for.
-        from runglass.actions.runner_state import runner_state
-        from runglass.notify import wake
-        from runglass.store import liveness
-
-        if (lost := await liveness.fail_lost_runs(self.store)) or self.runner is None:
-            await wake.if_outstanding(self.store)
-        if (state := await runner_state(self.store)) != self.runner or lost:
-            self.runner = state
-            await self._update_page(reload=True)
+        self.spawn(watching.watch_store(self))
+        self.spawn(watching.index_soon(self))
 
     async def on_event(self, event: events.Event) -> None:
         """Finish each key before the next, so that keys typed ahead meet the right screen."""
@@ -171,13 +118,13 @@ class Explorer(PersonalApp, inherit_bindings=False):
                 field.replace(event.character or "", *field.selection)
                 return
             # Passed on, an unused key would come back out of turn, when it may mean something.
-            ours = self.focused is None or isinstance(self.focused, Canvas | Field)
+            keeps_unused = self.focused is None or isinstance(self.focused, Canvas | Field)
             for key in self.meant_by(event.key):
                 if self.page.lookup.is_pending and keys.acts_on_rows(self.screen, key):
                     await self.page.lookup.until_found()
                 if await self.action_press(key):
                     return
-            if ours:
+            if keeps_unused:
                 return
         await super().on_event(event)
 
@@ -213,7 +160,7 @@ class Explorer(PersonalApp, inherit_bindings=False):
         node: DOMNode,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
-        return self.store.readonly and acting.is_withheld(
+        return self.store.readonly and read_only.is_withheld(
             self.store, *self._parse_action(action, node, namespaces)[1:]
         )
 
@@ -295,7 +242,7 @@ class Explorer(PersonalApp, inherit_bindings=False):
             await self.page.announce_tab(name)
         with self.batch_update():
             while len(self.screen_stack) > 1:
-                self._updating.cancel()
+                self.updating.cancel()
                 await self.pop_screen()
             await self.switch_mode(name)
             entering = asyncio.ensure_future(self._enter(self.page))
@@ -350,7 +297,7 @@ class Explorer(PersonalApp, inherit_bindings=False):
 
     async def action_back(self) -> None:
         if len(self.screen_stack) > 1:
-            self._updating.cancel()
+            self.updating.cancel()
             with self.batch_update():
                 await self.pop_screen()
             await self.page.reload()

@@ -12,7 +12,7 @@ from textual._xterm_parser import XTermParser
 from textual.constants import ESCAPE_DELAY
 from textual.drivers.linux_driver import LinuxDriver
 
-from runglass.tui.frames import Picture
+from runglass.tui.picture import Picture
 
 _IDLE_SECONDS = 0.1
 

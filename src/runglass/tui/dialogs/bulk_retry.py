@@ -10,7 +10,7 @@ from runglass.formats import words
 from runglass.model.errors import RunglassError
 from runglass.model.filters import Filter
 from runglass.tui.dialogs.question import Button, Question
-from runglass.tui.drawing.spans import Line, Span, cell, width_of
+from runglass.tui.drawing.spans import Line, Span, cell, shown_width
 from runglass.tui.jobs import Job
 
 if TYPE_CHECKING:
@@ -143,5 +143,5 @@ def _progress(verb: str, done: int, total: int) -> Line:
 
 def _entries(reasons: Iterable[tuple[RetryPlan, str | None]]) -> list[Line]:
     said = [(f"  {plan.run.id} {plan.run.name}", reason or "") for plan, reason in reasons]
-    size = min(_MAX_NAME, max((width_of([Span(run)]) for run, _ in said), default=0))
+    size = min(_MAX_NAME, max((shown_width(run) for run, _ in said), default=0))
     return [[Span(f"{cell(run, size).text}  "), Span(reason, "muted")] for run, reason in said]

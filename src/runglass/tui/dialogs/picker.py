@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from runglass.tui.dialogs.base import GROUND, Dialog
-from runglass.tui.drawing.spans import Line, Span, fit, spread, width_of
+from runglass.tui.drawing.spans import Line, Span, fit, shown_width, spread
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.field import Field
 from runglass.tui.widgets.rows import Rows
@@ -31,7 +31,7 @@ class _Choices(Rows[Choice[T]], can_focus=False):
     OPENS_ON_CLICK = True
 
     def draw(self, item: Choice[T], index: int, width: int) -> list[Line]:
-        room = width - width_of([Span(item.label)]) - 2
+        room = width - shown_width(item.label) - 2
         detail = Span("✓ chosen", "accent") if item.current else Span(item.detail, "muted")
         return [spread([Span(item.label)], fit([detail], max(width // 3, room)), width)]
 

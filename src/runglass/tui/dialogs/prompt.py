@@ -33,9 +33,6 @@ class Prompt(Dialog):
     def body(self) -> Iterable[Widget]:
         return self.field, Bar(self._draw_remark, ground=GROUND)
 
-    async def enter(self) -> None:
-        self.field.cursor_position = len(self.field.value)
-
     def on_input_changed(self) -> None:
         self.redraw()
 

@@ -39,9 +39,8 @@ class _UnknownWrites(Rows[Write]):
             marks.append([Span(f"{sign} {label}", look, f"screen.mark({done}, {index})")])
         right = joined(marks, "  ")
         what = [Span(f"{item.step} ", "muted"), Span(item.item, tip=item.item)]
-        where = item.call and f"call {item.call}" + f" of run {item.run}" * (
-            item.run != self._run_id
-        )
+        of_run = "" if item.run == self._run_id else f" of run {item.run}"
+        where = item.call and f"call {item.call}{of_run}"
         facts = (words.clock(item.time), where, item.note)
         room = max(0, width - width_of(what + right) - 4)
         why = cell(" · ".join(str(fact) for fact in facts if fact), room, "muted")
@@ -105,14 +104,8 @@ class RetryDialog(Question):
             self.lines += [[], *self._about_unknown_writes()]
         self.pinned = [] if plan.refusal else [warning(risk) for risk in plan.risks]
         if marks := len(self.writes.verdicts):
-            self.pinned = [
-                [
-                    Span(
-                        "Marks count once they are saved. A scheduled retry may then start.",
-                        "muted",
-                    )
-                ]
-            ]
+            note = "Marks count once they are saved. A scheduled retry may then start."
+            self.pinned = [[Span(note, "muted")]]
             self.buttons = [Button(f"Save {words.count(marks, 'mark')}", self._save_marks)]
         elif plan.refusal:
             self.buttons = []

@@ -44,9 +44,6 @@ class SaveDialog(Dialog):
     def body(self) -> Iterable[Widget]:
         return self.field, Bar(self._draw_remark, ground=GROUND)
 
-    async def enter(self) -> None:
-        self.field.cursor_position = len(self.field.value)
-
     def on_input_changed(self) -> None:
         if self._tried != self.field.value:
             self._problem = ""

@@ -12,13 +12,13 @@ from runglass.model.stats import Figures, News, Stats
 from runglass.model.status import Status
 from runglass.tui.drawing.chart import Column
 from runglass.tui.drawing.icons import status_icon
-from runglass.tui.drawing.problems import trend
-from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, spread, width_of
+from runglass.tui.drawing.problems import icon_and_look, trend
+from runglass.tui.drawing.runs import clock_or_date
+from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, shown_width, spread, width_of
 
 _FAILED = "status:failed,stopped"
 _NEW_PROBLEMS = 3
 _MIN_SHARES, _MAX_SHARES = 12, 60
-_STATES = {"ongoing": "error", "recovered": "warning", "resolved": "success"}
 _TITLES = ("Runs", "Success", "Failed", "Median", "p95", "Score")
 _SIZES = (10, 9, 8, 9, 9, 7)
 
@@ -51,7 +51,10 @@ def day_entry(column: Column) -> Entry:
 
 
 def news_entries(news: News, width: int) -> Iterator[Entry]:
-    section = [Span("New since you last looked", "bold"), Span(f"  {_when(news.since)}", "muted")]
+    section = [
+        Span("New since you last looked", "bold"),
+        Span(f"  {clock_or_date(news.since)[:-3]}", "muted"),
+    ]
     since = f"since:{times.iso(news.since)}"
     said = words.count(news.runs.runs, "run") if news.runs.runs else "No runs"
     yield Entry([Span(f"  {said}")], since, section, False)
@@ -73,8 +76,7 @@ def problem_entries(stats: Stats, width: int) -> Iterator[Entry]:
 
 
 def _problem(problem: Problem, mark: Line, width: int) -> Line:
-    look = _STATES[problem.state]
-    icon = status_icon(problem.status) if problem.unresolved else Span("✓", look)
+    icon, look = icon_and_look(problem)
     left = [icon, Span(f" {problem.runs:>5,} × ", "muted"), *mark]
     left.append(Span(problem.cause, tip=problem.cause))
     left.append(Span(f"  {', '.join(problem.pipelines[:3])}", "muted"))
@@ -84,7 +86,7 @@ def _problem(problem: Problem, mark: Line, width: int) -> Line:
 
 def pipeline_entries(stats: Stats, width: int) -> Iterator[Entry]:
     shown = range(len(_SIZES)) if width >= 70 else (0, 1, 3)
-    longest = max(width_of([Span(figures.name)]) for figures in stats.pipelines)
+    longest = max(shown_width(figures.name) for figures in stats.pipelines)
     room = max(9, min(max(longest, 24), width - sum(_SIZES[n] for n in shown)))
     titles = [cell(_TITLES[n], _SIZES[n], "muted", right=True) for n in shown]
     section = [cell("Pipelines", room, "bold"), *titles]
@@ -114,8 +116,3 @@ def _shares(figures: Figures, width: int) -> Line:
     for count, stroke, look in ((figures.failed, "━", "error"), (warned, "╍", "warning")):
         line.append(Span(stroke * min(width - width_of(line), -(-width * count // total)), look))
     return [*line, Span("─" * (width - width_of(line)) * bool(good), "success")]
-
-
-def _when(moment: int) -> str:
-    today = times.local_day(moment) == times.local_day(times.now())
-    return (words.clock(moment) if today else words.moment(moment))[:-3]

@@ -20,6 +20,11 @@ def tab(number: int, name: str, action: str, *, chosen: bool, count: str = "") -
     ]
 
 
+def alternative(name: str, action: str, *, chosen: bool) -> Line:
+    """One of a few ways to show the same pane."""
+    return [Span(name, "accent bold underline" if chosen else "muted", action)]
+
+
 def tab_row(tabs: Iterable[Line]) -> Line:
     return [span for one in tabs for span in one]
 

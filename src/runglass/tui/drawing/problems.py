@@ -14,9 +14,13 @@ _LOWER = str.maketrans("▃▄▅▆▇█", "▂▃▄▅▅▆")
 _LOOKS = {"recovered": "warning", "resolved": "success"}
 
 
-def problem_rows(problem: Problem, width: int) -> list[Line]:
+def icon_and_look(problem: Problem) -> tuple[Span, str]:
     look = _LOOKS.get(problem.state) or status_look(problem.status)
-    icon = status_icon(problem.status) if problem.unresolved else Span("✓", look)
+    return status_icon(problem.status) if problem.unresolved else Span("✓", look), look
+
+
+def problem_rows(problem: Problem, width: int) -> list[Line]:
+    icon, look = icon_and_look(problem)
     name = problem.cause if problem.id else problem.remote or ""
     state = Span(f" {problem.state:<{_STATE}}" if width >= 50 else " ", look)
     first = [icon, state, Span(name, "" if problem.unresolved else "muted", tip=name)]

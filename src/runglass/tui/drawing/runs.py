@@ -9,7 +9,17 @@ from runglass.model import times
 from runglass.model.runs import Run
 from runglass.model.status import EXECUTING, RETRYABLE, WORST_FIRST, Status, worst
 from runglass.tui.drawing.icons import status_icon, status_look
-from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, link, spread, width_of
+from runglass.tui.drawing.spans import (
+    Line,
+    Span,
+    cell,
+    fit,
+    joined,
+    link,
+    shown_width,
+    spread,
+    width_of,
+)
 
 _BEFORE_ID = len("14:32:07 ↻✗ warnings ")
 _IMPORTS = {"har": "a HAR file", "otlp": "OpenTelemetry", "log": "a log file"}
@@ -30,8 +40,8 @@ class Columns:
     def widen(self, runs: Iterable[Run]) -> None:
         for run in runs:
             self.id = max(self.id, len(str(run.id)))
-            self.name = max(self.name, width_of([Span(run.title)]))
-            self.environment = max(self.environment, width_of([Span(run.environment)]))
+            self.name = max(self.name, shown_width(run.title))
+            self.environment = max(self.environment, shown_width(run.environment))
             self.trigger = max(self.trigger, len(run.trigger))
 
 
@@ -131,7 +141,7 @@ def retry_news(run: Run) -> list[Line]:
             unknown = words.count(run.unknown_writes, "unknown write")
             news.append([Span(f"{retry} held: {unknown}", "warning")])
         else:
-            news.append([Span(f"{retry} at {_when(run.next_retry_at)[:-3]}", "running")])
+            news.append([Span(f"{retry} at {clock_or_date(run.next_retry_at)[:-3]}", "running")])
     start = [Span(f" from step {run.from_step}", "muted")] if run.from_step else []
     for label, other, after in (
         ("retry of", run.retry_of, [] if run.rerun_of else start),
@@ -146,7 +156,8 @@ def retry_news(run: Run) -> list[Line]:
     return news
 
 
-def _when(moment: int) -> str:
+def clock_or_date(moment: int) -> str:
+    """With the date only if that is not today's."""
     today = times.local_day(moment) == times.local_day(times.now())
     return words.clock(moment) if today else words.moment(moment)
 
@@ -172,7 +183,7 @@ def facts(run: Run, score: int | None) -> list[Line]:
         ],
         fact("exit code ", run.exit_code),
         fact("host ", run.host),
-        fact("finished ", run.finished_at and _when(run.finished_at)),
+        fact("finished ", run.finished_at and clock_or_date(run.finished_at)),
     ]
 
 

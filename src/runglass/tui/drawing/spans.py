@@ -44,6 +44,10 @@ def width_of(line: Iterable[Span]) -> int:
     return _cells(text_of(line))
 
 
+def shown_width(text: str) -> int:
+    return _cells(plain(text))
+
+
 def cell(text: str, width: int, look: str = "", *, right: bool = False) -> Span:
     """A column of exactly `width` cells. What had to be shortened shows whole on hover."""
     shown, tip = plain(text), None

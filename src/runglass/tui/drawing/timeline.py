@@ -9,7 +9,7 @@ from runglass.model import times
 from runglass.model.runs import Step
 from runglass.model.status import EXECUTING
 from runglass.tui.drawing.icons import status_icon, status_look, step_icon
-from runglass.tui.drawing.spans import Line, Span, cell, width_of
+from runglass.tui.drawing.spans import Line, Span, cell, shown_width, width_of
 
 _MAX_DEPTH = 8
 
@@ -26,9 +26,7 @@ class Timeline:
         moments = [moment for bar in self.bars for moment in _period(bar.step) or ()]
         self._start = min(moments, default=0)
         self._length = max(1, max(moments, default=0) - self._start)
-        self._names = max(
-            (2 * b.depth + width_of([Span(b.step.name)]) for b in self.bars), default=0
-        )
+        self._names = max((2 * b.depth + shown_width(b.step.name) for b in self.bars), default=0)
         self._counts = max((len(_counts(bar.step)) for bar in self.bars), default=0)
 
     def rows(self, bar: StepBar, width: int) -> list[Line]:

@@ -13,7 +13,15 @@ from runglass.model.runs import Run
 from runglass.store import history
 from runglass.tui.dialogs.picker import Choice, Picker
 from runglass.tui.drawing.icons import status_icon, status_look
-from runglass.tui.drawing.spans import Line, Span, cell, hint, text_of, width_of, wrapped
+from runglass.tui.drawing.spans import (
+    Line,
+    Span,
+    cell,
+    hint,
+    shown_width,
+    text_of,
+    wrapped,
+)
 from runglass.tui.screens.page import Page
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.rows import Rows
@@ -159,9 +167,7 @@ def _items(found: Comparison) -> list[Item]:
 
 def _step_table(found: Comparison) -> Iterable[Line]:
     rows = [comparison_words.STEP_TITLES, *(comparison_words.step_row(*p) for p in found.steps)]
-    widths = [
-        min(24, max(width_of([Span(t)]) for t in column)) for column in zip(*rows, strict=True)
-    ]
+    widths = [min(24, max(shown_width(t) for t in column)) for column in zip(*rows, strict=True)]
     for place, row in enumerate(rows):
         looks = ["" if "→" in text or text is row[0] else "muted" for text in row]
         yield [

@@ -20,7 +20,7 @@ from runglass.tui.drawing.dashboard import Entry
 from runglass.tui.drawing.spans import Line, Span, hint, joined, spread
 from runglass.tui.jobs import from_thread
 from runglass.tui.screens.filtered import FilteredPage
-from runglass.tui.screens.page import TabPage
+from runglass.tui.screens.tab_page import TabPage
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.filter_bar import FilterBar

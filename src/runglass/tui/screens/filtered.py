@@ -3,9 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
+from runglass.tui.drawing.spans import Line, Span, hint
 from runglass.tui.screens.page import Page
 from runglass.tui.widgets.filter_bar import FilterBar
+from runglass.tui.widgets.marking import MarkedRows
 from runglass.tui.widgets.rows import Rows
+
+
+def no_matches(noun: str) -> list[Line]:
+    return [
+        [Span(f"No {noun} matches the filter", "bold")],
+        hint("Esc", "clear filters", "screen.clear_filters"),
+    ]
 
 
 class FilteredPage(Page):
@@ -37,4 +46,7 @@ class FilteredPage(Page):
         self.to_list()
 
     async def action_escape(self) -> None:
-        await self.action_clear_filters()
+        if isinstance(self.rows, MarkedRows) and self.rows.marked_count:
+            self.rows.unmark()
+        else:
+            await self.action_clear_filters()

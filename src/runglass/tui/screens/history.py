@@ -14,11 +14,11 @@ from runglass.store import history, runs
 from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.icons import status_look
 from runglass.tui.drawing.runs import facts, origin, retry_news
-from runglass.tui.drawing.spans import Line, Span, flowed, hint, joined
+from runglass.tui.drawing.spans import Line, Span, flowed, joined
 from runglass.tui.jobs import import_ahead, imported
-from runglass.tui.screens.filtered import FilteredPage
-from runglass.tui.screens.page import TabPage
+from runglass.tui.screens.filtered import FilteredPage, no_matches
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
+from runglass.tui.screens.tab_page import TabPage
 from runglass.tui.sources.history import History
 from runglass.tui.tabs import RUN_SCREEN
 from runglass.tui.widgets.canvas import Bar
@@ -38,10 +38,7 @@ _NO_RUNS: list[Line] = [
     [],
     *([Span(f"  {command:<32}", "accent"), Span(does, "muted")] for command, does in _FIRST_STEPS),
 ]
-_NO_MATCHES: list[Line] = [
-    [Span("No run matches the filter", "bold")],
-    hint("Esc", "clear filters", "screen.clear_filters"),
-]
+_NO_MATCHES = no_matches("run")
 
 
 class HistoryScreen(FilteredPage, TabPage, RunPage):
@@ -61,9 +58,11 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
         ("is:unresolved", "Also resolved, active and retried"),
     ]
 
+    rows: RunList
+
     def __init__(self) -> None:
         super().__init__()
-        self.rows = self.runs = RunList(opened=self._open, moved=self._describe)
+        self.rows = RunList(opened=self._open, moved=self._follow_cursor)
         self.filter_bar = FilterBar(
             self._filter,
             self.to_list,
@@ -77,10 +76,10 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
         self._is_browsing = False
 
     def body(self) -> Iterable[Widget]:
-        return self.filter_bar, self.runs, self._details
+        return self.filter_bar, self.rows, self._details
 
     async def enter(self) -> None:
-        if isinstance(self.runs.source, History):
+        if isinstance(self.rows.source, History):
             await self.reload()
         else:
             self.to_list()
@@ -89,7 +88,7 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
 
     async def reload(self) -> None:
         await self._learn_names()
-        await self.runs.reload()
+        await self.rows.reload()
 
     async def _learn_names(self) -> None:
         if (seen := await self.app.store.read(history.fingerprint)) != self._seen:
@@ -97,30 +96,30 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
             self.filter_bar.known = await self.app.store.read(history.known_values)
 
     async def tick(self) -> None:
-        await self.runs.tick()
+        await self.rows.tick()
 
     def on_unmount(self) -> None:
-        self.runs.stop()
+        self.rows.stop()
 
     def chosen_run(self) -> Run | None:
-        return self.runs.current
+        return self.rows.current
 
     async def _filter(self, wanted: Filter) -> None:
-        self.runs.empty = _NO_RUNS if wanted == Filter() else _NO_MATCHES
-        await self.runs.filter_by(wanted)
+        self.rows.empty = _NO_RUNS if wanted == Filter() else _NO_MATCHES
+        await self.rows.filter_by(wanted)
         self.redraw()
 
     async def _open(self, run: Run) -> None:
         await self.app.action_open_run(run.id)
 
-    async def _describe(self) -> None:
-        if run := self.runs.current:
+    async def _follow_cursor(self) -> None:
+        if run := self.rows.current:
             if run.name not in self._scores:
                 score = await self.app.store.read(runs.score, run.name)
                 self._scores[run.name] = score
             self._waiting = await self._awaited_by(run) if run.status is Status.PENDING else ""
         self._details.redraw()
-        if self.runs.cursor and not self._is_browsing:
+        if self.rows.cursor and not self._is_browsing:
             # Whoever moves through the runs will open one. An explorer left alone stays small.
             self._is_browsing = True
             self.set_timer(_PAUSE_SECONDS, partial(import_ahead, RUN_SCREEN))
@@ -131,18 +130,18 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
         return await waiting_for(self.app.store, run)
 
     def _count(self) -> str:
-        source = self.runs.source
+        source = self.rows.source
         if not isinstance(source, History):
             return ""
-        if selected := self.runs.marked_count:
+        if selected := self.rows.marked_count:
             return f"{selected:,} of {source.count:,} selected"
         if source.wanted == Filter():
             return words.count(source.total, "run")
         return f"{source.count:,} of {source.total:,}"
 
     def _draw_details(self, width: int) -> list[Line]:
-        run = self.runs.current
-        if not self.runs.source.count or self.app.size.height < 14:
+        run = self.rows.current
+        if not self.rows.source.count or self.app.size.height < 14:
             return []
         parts = facts(run, self._scores.get(run.name)) if run else []
         news = [*filter(None, [origin(run), *retry_news(run)])] if run else []
@@ -158,34 +157,28 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
         return [rule(width, joined(news)), *[*rows, [], [], []][:height]]
 
     def offers(self, name: str, run: Run) -> bool:
-        is_for_selection = self.runs.marked_count and name in ("retry", "rerun", "paused")
+        is_for_selection = self.rows.marked_count and name in ("retry", "rerun", "paused")
         return not is_for_selection and super().offers(name, run)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "retry_selected":
-            return self.runs.marked_count > 0
+            return self.rows.marked_count > 0
         if action == "retry_matching":
-            return self.runs.source.count > 0
+            return self.rows.source.count > 0
         return super().check_action(action, parameters)
 
     async def action_retry_selected(self) -> None:
-        bulk, marks = await imported("runglass.tui.dialogs.bulk_retry"), self.runs.marks
-        if self.runs.everything:
+        bulk, marks = await imported("runglass.tui.dialogs.bulk_retry"), self.rows.marks
+        if self.rows.everything:
             await bulk.ask_about_matching(
-                self.app, self.runs.source.wanted, marks, self.runs.unmark
+                self.app, self.rows.source.wanted, marks, self.rows.unmark
             )
         else:
-            await bulk.BulkRetryDialog(marks, self.runs.unmark).open(self.app)
+            await bulk.BulkRetryDialog(marks, self.rows.unmark).open(self.app)
 
     async def action_retry_matching(self) -> None:
         bulk = await imported("runglass.tui.dialogs.bulk_retry")
-        await bulk.ask_about_matching(self.app, self.runs.source.wanted, (), self.runs.unmark)
-
-    async def action_escape(self) -> None:
-        if self.runs.marked_count:
-            self.runs.unmark()
-        else:
-            await self.action_clear_filters()
+        await bulk.ask_about_matching(self.app, self.rows.source.wanted, (), self.rows.unmark)
 
 
 class NarrowedHistory(HistoryScreen):
@@ -201,13 +194,13 @@ class NarrowedHistory(HistoryScreen):
     async def enter(self) -> None:
         self.to_list()
         await self.filter_bar.put(self._terms)
-        await (self._learn_names() if isinstance(self.runs.source, History) else super().enter())
+        await (self._learn_names() if isinstance(self.rows.source, History) else super().enter())
 
     async def action_leave(self) -> None:
         await self.app.action_back()
 
     async def action_escape(self) -> None:
-        if self.runs.marked_count or self.filter_bar.field.value not in (self._terms, ""):
+        if self.rows.marked_count or self.filter_bar.field.value not in (self._terms, ""):
             await super().action_escape()
         else:
             await self.app.action_back()

@@ -133,13 +133,6 @@ class JournalScreen(ReadingPage):
         self.set_focus(self._viewer)
         await self._viewer.complete()
 
-    def on_descendant_focus(self) -> None:
-        if self.focused is self._viewer:
-            self.app.perform("complete", self, by_user=False)
-
-    async def action_complete(self) -> None:
-        await self._viewer.complete()
-
     def _draw_title(self, width: int) -> list[Line]:
         count = self._journal.count
         return [[Span(f"Event {self.rows.cursor + 1:,} of {count:,}" * bool(count), "bold")]]

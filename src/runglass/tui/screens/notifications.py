@@ -10,48 +10,38 @@ from runglass.model.filters import Filter
 from runglass.model.notifications import FILTER_CHOICES, Notification, NotificationFilter
 from runglass.store import deliveries, notifications
 from runglass.tui.drawing import notifications as drawing
-from runglass.tui.drawing.frames import rule
-from runglass.tui.drawing.runs import day_heading, new_day
-from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread, width_of
+from runglass.tui.drawing.frames import alternative, rule
+from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, spread
 from runglass.tui.jobs import imported
 from runglass.tui.screens.delivery import NOTIFICATION_KEYS, DeliveryScreen, NotificationPage
-from runglass.tui.screens.filtered import FilteredPage
-from runglass.tui.screens.page import TabPage
+from runglass.tui.screens.filtered import FilteredPage, no_matches
+from runglass.tui.screens.tab_page import TabPage
 from runglass.tui.sources.base import Paged
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.filter_bar import FilterBar
 from runglass.tui.widgets.marking import MarkedRows
+from runglass.tui.widgets.table import DatedTable
 
 _PICKED = ("status", "event", "receiver", "channel", "rule", "pipeline")
 _COUNTS_WIDTH = 15
 _FIRST_LISTED = 500
-_NO_MATCHES: list[Line] = [
-    [Span("No notification matches the filter", "bold")],
-    hint("Esc", "clear filters", "screen.clear_filters"),
-]
+_NO_MATCHES = no_matches("notification")
 
 
-class NotificationList(MarkedRows[Notification]):
-    PINS_HEADING = True
-
+class NotificationList(MarkedRows[Notification], DatedTable[Notification]):
     limits: drawing.Limits = None
-    widest: tuple[int, ...] = (0, 0, 0)
 
     def identity(self, item: Notification) -> int:
         return item.id
 
-    async def settle(self) -> None:
-        """Columns only grow, so that scrolling leaves them still."""
-        await super().settle()
-        shown = filter(None, (self.source.get(index) for index, _ in self.view.places()))
-        texts = [(item.event, item.pipeline or "", item.receiver) for item in shown]
-        sizes = [[width_of([Span(text)]) for text in row] for row in texts]
-        if sizes and (widest := tuple(map(max, self.widest, *sizes))) != self.widest:
-            self.widest = widest
-            await self.repaint()
+    def time_of(self, item: Notification) -> int:
+        return item.time
+
+    def cells(self, item: Notification) -> tuple[str, ...]:
+        return item.event, item.pipeline or "", item.receiver
 
     def draw(self, item: Notification, index: int, width: int) -> list[Line]:
-        event, pipeline, receiver = self.widest
+        event, pipeline, receiver = self.column_widths(item)
         status, wide = drawing.status(item), width >= 110
         columns = [
             Span(words.clock(item.time) * (width >= 70), "muted"),
@@ -71,10 +61,10 @@ class NotificationList(MarkedRows[Notification]):
         return [spread(left, counts * (width >= 60), width)]
 
     def heading(self, item: Notification, previous: Notification | None, width: int) -> Line | None:
-        if not (day := new_day(item.time, previous.time if previous else None)):
+        if not (day := super().heading(item, previous, width)):
             return None
         titles = cell("System  Manual", _COUNTS_WIDTH, "muted", right=True)
-        return spread(day_heading(day, None, width), [titles] * (width >= 60), width)
+        return spread(day, [titles] * (width >= 60), width)
 
     def text(self, item: Notification) -> str:
         outcome = ": ".join(filter(None, (item.status, item.reason)))
@@ -103,7 +93,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows = NotificationList(opened=self._open, moved=self._describe)
+        self.rows = NotificationList(opened=self._open, moved=self._follow_cursor)
         pickers = {"status": "Status", "event": "Event"}
         self.filter_bar = FilterBar(
             self._filter, self.to_list, self._count, pickers, FILTER_CHOICES
@@ -148,7 +138,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
 
     async def _filter(self, _: Filter) -> None:
         self.rows.unmark()
-        self.rows.widest = (0, 0, 0)
+        self.rows.reset_columns()
         await self.lookup.run(self.app, self._list(keep_place=False))
         await self.lookup.wait()
 
@@ -198,7 +188,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
     async def _open(self, item: Notification) -> None:
         await self.app.open(DeliveryScreen(item))
 
-    async def _describe(self) -> None:
+    async def _follow_cursor(self) -> None:
         self._details.redraw()
 
     def _count(self) -> str:
@@ -210,9 +200,8 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
 
     def _draw_tabs(self, width: int) -> list[Line]:
         tabs = [
-            [Span(name, "accent bold underline" if shown == self._is_global else "muted", action)]
-            for name, shown in (("Pipeline events", False), ("Global events", True))
-            for action in [f"screen.switch({shown})"]
+            alternative(name, f"screen.switch({is_global})", chosen=is_global == self._is_global)
+            for name, is_global in (("Pipeline events", False), ("Global events", True))
         ]
         return [joined(tabs, "   ")]
 
@@ -250,9 +239,3 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
 
         questions = await imported("runglass.tui.dialogs.notifications")
         await questions.ask_to_test(self.app, show_it)
-
-    async def action_escape(self) -> None:
-        if self.rows.marked_count:
-            self.rows.unmark()
-        else:
-            await self.action_clear_filters()

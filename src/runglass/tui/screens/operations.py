@@ -15,16 +15,15 @@ from runglass.model.operations import ListedOperation, Outcome
 from runglass.model.runs import Run
 from runglass.store import history
 from runglass.tui.drawing.frames import rule
-from runglass.tui.drawing.runs import day_heading, new_day
-from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
+from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, wrapped
 from runglass.tui.jobs import Job
-from runglass.tui.screens.filtered import FilteredPage
-from runglass.tui.screens.page import TabPage
+from runglass.tui.screens.filtered import FilteredPage, no_matches
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
+from runglass.tui.screens.tab_page import TabPage
 from runglass.tui.sources.operations import Operations
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.filter_bar import FilterBar
-from runglass.tui.widgets.rows import Rows
+from runglass.tui.widgets.table import DatedTable
 
 MAX_SAVED = 1_000_000
 """A spreadsheet holds no more rows than about this."""
@@ -41,36 +40,22 @@ _NONE: list[Line] = [
     [],
     hint("5", "write or run a pipeline", "app.tab('Pipelines')"),
 ]
-_NO_MATCHES: list[Line] = [
-    [Span("No operation matches the filter", "bold")],
-    hint("Esc", "clear filters", "screen.clear_filters"),
-]
+_NO_MATCHES = no_matches("operation")
 
 
-def _cells(listed: ListedOperation) -> tuple[str, ...]:
-    run, operation = listed.run, listed.operation
-    step, step_type = listed.step or "", listed.step_type or ""
-    return str(run.id), run.name, step, step_type, operation.item, operation.outcome
+class OperationList(DatedTable[ListedOperation]):
+    def time_of(self, item: ListedOperation) -> int:
+        return item.operation.time
 
-
-class OperationList(Rows[ListedOperation]):
-    PINS_HEADING = True
-
-    _widest = (0,) * 6
-
-    async def settle(self) -> None:
-        """Columns only grow, so that scrolling leaves them still."""
-        await super().settle()
-        shown = (self.source.get(index) for index, _ in self.view.places())
-        sizes = [[width_of([Span(text)]) for text in _cells(item)] for item in shown if item]
-        if sizes and (widest := tuple(map(max, self._widest, *sizes))) != self._widest:
-            self._widest = widest
-            await self.repaint()
+    def cells(self, item: ListedOperation) -> tuple[str, ...]:
+        run, operation = item.run, item.operation
+        step, step_type = item.step or "", item.step_type or ""
+        return str(run.id), run.name, step, step_type, operation.item, operation.outcome
 
     def draw(self, item: ListedOperation, index: int, width: int) -> list[Line]:
         operation, gap = item.operation, Span(" " * (1 + (width >= 110)))
         icon, look = _OUTCOMES[operation.outcome]
-        number, name, step, step_type, label, outcome = self._widest
+        number, name, step, step_type, label, outcome = self.column_widths(item)
         columns = [
             cell(operation.outcome.replace("_", " "), outcome * (width >= 100), look),
             cell(str(item.run.id), number, "muted", right=True),
@@ -91,12 +76,6 @@ class OperationList(Rows[ListedOperation]):
                 *joined([[Span(error, look)] * bool(error), _detail(item)], ": "),
             ]
         ]
-
-    def heading(
-        self, item: ListedOperation, previous: ListedOperation | None, width: int
-    ) -> Line | None:
-        day = new_day(item.operation.time, previous.operation.time if previous else None)
-        return day_heading(day, None, width) if day else None
 
     def text(self, item: ListedOperation) -> str:
         run, operation = item.run, item.operation
@@ -130,7 +109,7 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows = OperationList(opened=self._open, moved=self._describe)
+        self.rows = OperationList(opened=self._open, moved=self._follow_cursor)
         self.filter_bar = FilterBar(
             self._filter,
             self.to_list,
@@ -205,7 +184,7 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
 
         await open_work(self.app, listed.run, listed.operation.step, listed.operation.call)
 
-    async def _describe(self) -> None:
+    async def _follow_cursor(self) -> None:
         self._details.redraw()
 
     def _count(self) -> str:

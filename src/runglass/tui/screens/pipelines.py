@@ -18,7 +18,7 @@ from runglass.tui.drawing import pipelines as drawing
 from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.spans import Line, Span, fit, hint, joined, wrapped
 from runglass.tui.jobs import Job, imported
-from runglass.tui.screens.page import TabPage
+from runglass.tui.screens.tab_page import TabPage
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.rows import Rows
@@ -71,7 +71,7 @@ class PipelinesScreen(TabPage):
         super().__init__()
         self._details = Bar(self._draw_details)
         self._titles = Bar(self._draw_titles)
-        self.rows = _PipelineList(opened=self._show_runs, moved=self._describe)
+        self.rows = _PipelineList(opened=self._show_runs, moved=self._follow_cursor)
         self.rows.views = []
         self._catalog: Catalog | None = None
         self._seen: object = None
@@ -138,7 +138,7 @@ class PipelinesScreen(TabPage):
     def _place_of(self, view: PipelineView, views: list[PipelineView]) -> int:
         return next((n for n, each in enumerate(views) if each.path == view.path), self.rows.cursor)
 
-    async def _describe(self) -> None:
+    async def _follow_cursor(self) -> None:
         self._titles.redraw()
         self._details.redraw()
 

@@ -19,9 +19,9 @@ from runglass.tui.drawing.frames import rule
 from runglass.tui.drawing.problems import problem_details, problem_rows
 from runglass.tui.drawing.spans import Line, Span, hint
 from runglass.tui.jobs import Job, imported
-from runglass.tui.screens.filtered import FilteredPage
-from runglass.tui.screens.page import TabPage
+from runglass.tui.screens.filtered import FilteredPage, no_matches
 from runglass.tui.screens.run_keys import RunPage
+from runglass.tui.screens.tab_page import TabPage
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.filter_bar import FilterBar
@@ -39,17 +39,14 @@ _NONE: list[Line] = [
     [],
     hint("1", "see every run", "app.tab('History')"),
 ]
-_NO_MATCHES: list[Line] = [
-    [Span("No failure matches", "bold")],
-    hint("Esc", "clear filters", "screen.clear_filters"),
-]
+_NO_MATCHES = no_matches("failure")
 _NO_HOSTS: list[Line] = [
     [Span("No run has failed on a call to a remote host", "bold")],
     hint("b", "group by cause", "screen.regroup"),
 ]
 
 
-def _latest(sql: Sql, problem: Problem) -> tuple[Run | None, str]:
+def _latest_run_and_advice(sql: Sql, problem: Problem) -> tuple[Run | None, str]:
     from runglass.insight.advice import advice_for
     from runglass.insight.failure import failure_of
 
@@ -94,7 +91,7 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows = ProblemList(opened=self._open, moved=self._describe)
+        self.rows = ProblemList(opened=self._open, moved=self._follow_cursor)
         self.rows.empty = [[Span("Grouping the failures…", "muted")]]
         self.filter_bar = FilterBar(self._filter, self.to_list, self._count, {"env": "Environment"})
         self._details = Bar(self._draw_details)
@@ -151,9 +148,11 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
             rows.view.cursor = keys.index(rows.current.filter), 0
         await rows.show(Held(found[:MAX_LISTED]), None if stay else 0)
 
-    async def _describe(self) -> None:
+    async def _follow_cursor(self) -> None:
         problem = self.rows.current
-        latest = await self.app.store.read(_latest, problem) if problem else (None, "")
+        latest = (
+            await self.app.store.read(_latest_run_and_advice, problem) if problem else (None, "")
+        )
         if problem is self.rows.current:
             self._latest = latest
             self._details.redraw()
@@ -199,8 +198,8 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         if problem := self.rows.current:
             wanted = runs_of(problem, self.filter_bar.wanted)
             if ids := await self.app.store.scan(failures.unresolved, wanted):
-                triage = await imported("runglass.tui.dialogs.triage")
-                await triage.ResolveDialog(ids, problem.cause).open(self.app)
+                resolve = await imported("runglass.tui.dialogs.resolve")
+                await resolve.ResolveDialog(ids, problem.cause).open(self.app)
                 self._loaded_at = 0
 
     async def action_retry_all(self) -> None:

@@ -8,7 +8,7 @@ from runglass.model.runs import Run
 from runglass.tui.dialogs.prompt import Prompt
 from runglass.tui.drawing.spans import Line, Span
 from runglass.tui.screens.page import Page
-from runglass.tui.widgets.finding import go_to_match
+from runglass.tui.widgets.finding import find, go_to_match
 from runglass.tui.widgets.rows import Rows
 
 
@@ -35,11 +35,7 @@ class ReadingPage(Page):
 
     async def action_ask(self) -> None:
         async def answered(text: str) -> None:
-            self.rows.needle = text
-            await self.rows.repaint()
-            if text:
-                work = go_to_match(self.rows, backwards=False, here_too=True)
-                await self.lookup.run(self.app, work)
+            await self.lookup.run(self.app, find(self.rows, text))
 
         await Prompt("Find", "Text to look for, in any case.", answered).open(self.app)
 

@@ -100,7 +100,7 @@ class RunPage(Page):
         await self.app.copy(note, "the incident note", f"run-{run.id}.md")
 
     async def run_resolve(self, run: Run) -> None:
-        from runglass.tui.dialogs.triage import ResolveDialog
+        from runglass.tui.dialogs.resolve import ResolveDialog
 
         await ResolveDialog([run.id], run.error).open(self.app)
 

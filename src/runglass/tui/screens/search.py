@@ -15,7 +15,7 @@ from runglass.model.runs import Run
 from runglass.model.search import Hit, Match, Mode, Results
 from runglass.store import history, indexer, transactions
 from runglass.store.search import search
-from runglass.tui.drawing.frames import rule
+from runglass.tui.drawing.frames import alternative, rule
 from runglass.tui.drawing.icons import status_icon
 from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
@@ -105,7 +105,7 @@ class SearchScreen(FilteredPage, RunPage):
     def __init__(self) -> None:
         super().__init__()
         self.field = Field(self.action_submit, "text to find")
-        self.rows = HitList(opened=self._open, moved=self._describe)
+        self.rows = HitList(opened=self._open, moved=self._follow_cursor)
         self.rows.empty = _WELCOME
         self.filter_bar = FilterBar(self._filter, self.to_list, self._count, {})
         self.filter_bar.field.placeholder = "in all runs"
@@ -263,7 +263,7 @@ class SearchScreen(FilteredPage, RunPage):
 
         await open_hit(self.app, hit)
 
-    async def _describe(self) -> None:
+    async def _follow_cursor(self) -> None:
         self._details.redraw()
 
     def _count(self) -> str:
@@ -278,8 +278,8 @@ class SearchScreen(FilteredPage, RunPage):
 
     def _draw_mode(self, width: int) -> list[Line]:
         def mode(one: Mode) -> Line:
-            look = "accent bold underline" if one is self._mode else "muted"
-            return [Span(_MODES[one], look, f"screen.use_mode({one.value!r})")]
+            action = f"screen.use_mode({one.value!r})"
+            return alternative(_MODES[one], action, chosen=one is self._mode)
 
         if self.app.size.width >= 110:
             return [joined(map(mode, Mode))]

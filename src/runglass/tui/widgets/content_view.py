@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import replace
 
+from textual import events
 from textual.binding import Binding
 
 from runglass.formats import media, words
@@ -65,6 +66,12 @@ class ContentView(Rows[Item]):
         """Read the rest of something large, while its first part is on screen."""
         if self.content and self.content.partial and not self.job.busy:
             await self.job.run(self.app, self._render_whole(self.content))
+
+    def on_focus(self, event: events.Focus) -> None:
+        self.app.perform("complete", self, by_user=False)
+
+    async def action_complete(self) -> None:
+        await self.complete()
 
     async def use_mode(self, mode: Mode) -> None:
         if not (content := self.content):

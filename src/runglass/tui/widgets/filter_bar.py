@@ -13,7 +13,16 @@ from textual.widgets import Input
 from runglass.model import filters
 from runglass.model.errors import InputError
 from runglass.model.filters import Filter
-from runglass.tui.drawing.spans import KEYCAP, Line, Span, cell, joined, width_of, wrapped
+from runglass.tui.drawing.spans import (
+    KEYCAP,
+    Line,
+    Span,
+    cell,
+    joined,
+    shown_width,
+    width_of,
+    wrapped,
+)
 from runglass.tui.jobs import Job
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.field import Field
@@ -184,5 +193,5 @@ class FilterBar(Vertical):
         count = "filtering…" if self._is_slow else self._count()
         parts.append([Span(count, "muted")] * bool(count))
         # The filter itself comes before the pickers, which only repeat parts of it.
-        room = whole - width_of([Span(self.field.value)]) - _BESIDE_FIELD
+        room = whole - shown_width(self.field.value) - _BESIDE_FIELD
         return [joined(parts if width_of(joined(parts, "  ")) <= room else parts[-2:], "  ")]

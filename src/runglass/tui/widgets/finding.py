@@ -19,6 +19,14 @@ async def nearest(rows: Rows[Any], search: Search, start: int, backwards: bool) 
     return found
 
 
+async def find(rows: Rows[Any], text: str) -> None:
+    """Mark the text everywhere, and go to its first match from the cursor on."""
+    rows.needle = text
+    await rows.repaint()
+    if text:
+        await go_to_match(rows, backwards=False, here_too=True)
+
+
 async def go_to_match(rows: Rows[Any], *, backwards: bool, here_too: bool) -> None:
     direction = -1 if backwards else 1
     index, row = rows.view.cursor

@@ -18,7 +18,6 @@ class MarkedRows(Rows[T]):
         Binding("space", "mark", "select", tooltip="Select or deselect this one"),
         Binding("a", "mark_all", tooltip="Select all, or none", show=False),
     ]
-    markable = True
     everything = False
     marks: frozenset[Hashable] = frozenset()
 
@@ -41,7 +40,7 @@ class MarkedRows(Rows[T]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("mark", "mark_all"):
-            return self.markable and self.source.count > 0
+            return self.source.count > 0
         return super().check_action(action, parameters)
 
     async def action_mark(self) -> None:

@@ -10,6 +10,7 @@ from textual.widget import AwaitMount
 from runglass.formats import words
 from runglass.formats.media import Shape
 from runglass.model.errors import InputError
+from runglass.tui.drawing.frames import alternative
 from runglass.tui.drawing.spans import Line, Span, joined, spread
 from runglass.tui.jobs import Job, imported
 from runglass.tui.screens.run.pane import Pane
@@ -185,10 +186,6 @@ class Browser(Pane):
     def on_resize(self) -> None:
         self.arrange_parts()
 
-    def on_descendant_focus(self) -> None:
-        if self.app.focused is self.viewer:
-            self.app.perform("complete", self, by_user=False)
-
     def progress(self) -> Line:
         viewer = self.viewer
         if viewer.job.busy or self._filtering.busy:
@@ -205,9 +202,9 @@ class Browser(Pane):
         if content and rendition and content.data:
             for mode in content.modes:
                 name = "hex" if content.shape is Shape.BINARY else str(mode)
-                look = "accent bold underline" if mode is rendition.mode else "muted"
+                action = f"screen.in_pane('use_mode', {str(mode)!r})"
                 if width >= 60 or mode is rendition.mode:
-                    modes.append([Span(name, look, f"screen.in_pane('use_mode', {str(mode)!r})")])
+                    modes.append(alternative(name, action, chosen=mode is rendition.mode))
         back = [Span("‹ list  ", "accent", "screen.escape")] if self.has_class("-opened") else []
         return [spread(back + self.viewer_title(), joined(modes), width)]
 
@@ -217,9 +214,6 @@ class Browser(Pane):
             is_schema = rendition is not None and rendition.mode is Mode.SCHEMA
             return is_schema and self.open_run.run.revision is not None
         return bool(content and content.data) if action in ("save", "switch") else True
-
-    async def action_complete(self) -> None:
-        await self.viewer.complete()
 
     async def action_switch(self, name: str) -> None:
         content, rendition, mode = self.viewer.content, self.viewer.rendition, Mode(name)

@@ -28,11 +28,8 @@ def title_line(run: Run, width: int) -> Line:
     trial = "dry run" if run.details.get("dry_run") else ""
     partly = run.details.get("until") and f"until {run.details['until']}"
     for fact in (trial, partly, run.environment, run.revision and f"revision {run.revision}"):
-        if (
-            fact
-            and width_of(joined([longer := joined([line, [Span(fact, "muted")]]), outcome]))
-            <= width
-        ):
+        longer = joined([line, [Span(fact, "muted")]]) if fact else line
+        if width_of(joined([longer, outcome])) <= width:
             line = longer
     return joined([line, outcome])
 

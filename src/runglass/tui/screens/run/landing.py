@@ -12,7 +12,7 @@ from runglass.tui.screens.run.payloads import PayloadsPane
 from runglass.tui.screens.run.screen import RunScreen
 from runglass.tui.screens.run.summary import SummaryPane
 from runglass.tui.screens.run.transactions import TransactionsPane
-from runglass.tui.widgets.finding import go_to_match
+from runglass.tui.widgets.finding import find
 from runglass.tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def _needles(text: str) -> list[str]:
 async def _mark_in_line(rows: Rows[Any], text: str) -> None:
     line = rows.text(rows.current).lower() if rows.current else ""
     if needle := next((n for n in _needles(text) if n.lower() in line), ""):
-        await _mark(rows, needle)
+        await find(rows, needle)
 
 
 async def _mark_in_content(browser: Browser, text: str) -> None:
@@ -86,12 +86,6 @@ async def _mark_in_content(browser: Browser, text: str) -> None:
         await viewer.unfold_headers_holding(needle)
         viewer.needle = needle
         if await viewer.search(0, backwards=False) is not None:
-            await _mark(viewer, needle)
+            await find(viewer, needle)
             return
     viewer.needle = ""
-
-
-async def _mark(rows: Rows[Any], needle: str) -> None:
-    rows.needle = needle
-    await rows.repaint()
-    await go_to_match(rows, backwards=False, here_too=True)

@@ -25,7 +25,7 @@ from runglass.tui.screens.run.transactions import TransactionsPane
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.field import Field
-from runglass.tui.widgets.finding import go_to_match
+from runglass.tui.widgets.finding import find, go_to_match
 from runglass.tui.widgets.rows import Rows
 
 _TABS = (LogsPane, PayloadsPane, TransactionsPane, SummaryPane)
@@ -229,11 +229,8 @@ class RunScreen(RunPage):
         self.set_focus(rows)
         if self._question == "keep":
             await self.pane.keep(text)
-            return
-        rows.needle = text
-        await rows.repaint()
-        if text:
-            await self.lookup.run(self.app, go_to_match(rows, backwards=False, here_too=True))
+        else:
+            await self.lookup.run(self.app, find(rows, text))
 
     def _stop_asking(self) -> None:
         self._asking.display, self._status.display, self._asker = False, True, None

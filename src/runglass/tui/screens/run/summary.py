@@ -57,8 +57,8 @@ class SummaryPane(Pane):
     def compose(self) -> ComposeResult:
         self.rows = SummaryList(opened=self._open, moved=self.owner.redraw_status)
         self.rows.copies = False
-        self._told: list[Line] = []
-        self._told_for_width = 0
+        self._account: list[Line] = []
+        self._drawn_for_width = 0
         yield self.rows
 
     def on_mount(self) -> None:
@@ -69,18 +69,18 @@ class SummaryPane(Pane):
         from runglass.actions.summarising import full_summary
 
         run, read = self.open_run.run, self.app.store.read
-        self._told = self._tell(await full_summary(self.app.store, run))
-        self._told_for_width = self.app.size.width
+        self._account = self._account_of(await full_summary(self.app.store, run))
+        self._drawn_for_width = self.app.size.width
         self.rows.timeline = timeline = Timeline(self.open_run.steps.values())
         when = [[Span(f"{run.trigger} at {words.moment(run.queued_at)}", "muted")]]
         room = min(self.app.size.width - 3, _MAX_TEXT_WIDTH) - _LABEL_WIDTH
         about = flowed(when + facts(run, await read(runs.score, run.name)) + retry_news(run), room)
-        items: list[Item] = [*self._told, *_section("Run", about)]
+        items: list[Item] = [*self._account, *_section("Run", about)]
         if timeline.bars:
             items += [[], [Span("Steps", "muted bold")], *timeline.bars]
         await self.rows.show(Held(items), None)
 
-    def _tell(self, summary: Summary) -> list[Line]:
+    def _account_of(self, summary: Summary) -> list[Line]:
         run, look = self.open_run.run, status_look(self.open_run.run.status)
         icon = status_icon(run.status, retry=run.is_retry)
         told = [[Span(f"{icon.text} ", look), Span(summary.headline, "bold")]]
@@ -136,7 +136,7 @@ class SummaryPane(Pane):
                 self._asking = ""
             if self.is_attached:
                 await self.reload()
-                await self.rows.go(len(self._told) - 1)
+                await self.rows.go(len(self._account) - 1)
             else:
                 self.app.notify(f"The model's answer is in the summary of run {question.run.id}.")
 
@@ -159,7 +159,7 @@ class SummaryPane(Pane):
         return not (action == "explain" and self._asking)
 
     async def on_resize(self) -> None:
-        if self._told and self.size.width and self.app.size.width != self._told_for_width:
+        if self._account and self.size.width and self.app.size.width != self._drawn_for_width:
             await self.app.guarded(self.reload())
 
     async def action_copy(self) -> None:

@@ -9,6 +9,7 @@ from runglass.formats import words
 from runglass.model.transactions import BodyState, Transaction, TransactionRow, header
 from runglass.store import transactions
 from runglass.tui.drawing import calls as drawing
+from runglass.tui.drawing.frames import alternative
 from runglass.tui.drawing.spans import Line, Span, joined
 from runglass.tui.screens.run.browser import Browser
 from runglass.tui.screens.run.pane import OpenRun
@@ -124,8 +125,8 @@ class TransactionsPane(Browser):
 
     def viewer_title(self) -> Line:
         def tab(side: str) -> Line:
-            look = "accent bold underline" if side == self.side else "muted"
-            return [Span(side.title(), look, f"screen.in_pane('side', {side!r})")]
+            action = f"screen.in_pane('side', {side!r})"
+            return alternative(side.title(), action, chosen=side == self.side)
 
         return joined(map(tab, _SIDES), "  ")
 

@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 from rich.style import Style
 
-from runglass.tui.frames import Picture
+from runglass.tui.picture import Picture
 
 COLUMNS, ROWS = 30, 12
 COLOURS = [None, "red", "bright_blue", "color(99)", "#010203", "#302838"]
