@@ -7,6 +7,7 @@ import time
 from email import message_from_bytes
 
 import asyncssh
+import brotli
 import httpx2
 import pytest
 
@@ -98,12 +99,13 @@ async def test_a_delete_that_worked_unheard_is_done(engine, server, first, statu
     ("body", "headers"),
     [
         (gzip.compress('["é"]'.encode()), {"Content-Encoding": "X-GZip"}),
+        (brotli.compress('["é"]'.encode()), {"Content-Encoding": "br"}),
         ('["é"]'.encode(), {"Content-Encoding": "utf-8"}),
         ('["é"]'.encode("latin-1"), {"Content-Type": "application/json; charset=ISO-8859-1"}),
         ('["é"]'.encode("utf-16"), {"Content-Type": 'application/json; charset="utf-16"'}),
         ('["é"]'.encode(), {"Content-Type": "application/json; charset=ISO-8859-1"}),
     ],
-    ids=["x-gzip", "no coding", "latin-1", "utf-16", "mislabelled"],
+    ids=["x-gzip", "br", "no coding", "latin-1", "utf-16", "mislabelled"],
 )
 async def test_codings_and_charsets_are_undone(engine, server, body, headers):
     server.routes["/a"] = Reply(body, headers=headers)

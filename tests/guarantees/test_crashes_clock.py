@@ -11,7 +11,7 @@ from runglass.config.settings import Settings, load_settings
 from runglass.model import times
 from runglass.model.status import Status
 from runglass.notify import wake
-from runglass.notify.watches import Expectations
+from runglass.notify.expectations import Expectations
 from runglass.runner.pruning import prune
 from runglass.runner.triggers.base import Surroundings
 from runglass.runner.triggers.cron import Schedules

@@ -7,7 +7,7 @@ from runglass.insight.summary import summarise
 from runglass.model import times
 from runglass.model.errors import InputError
 from runglass.model.status import Status
-from runglass.notify.watches import Expectations
+from runglass.notify.expectations import Expectations
 from runglass.runner.retries import make_retry
 from runglass.runner.triggers.base import Surroundings
 from runglass.runner.triggers.cron import Schedules

@@ -10,11 +10,7 @@ from runglass.config.settings import Settings, load_settings
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
-from runglass.model.notifications import (
-    Delivery,
-    Event,
-    Notification,
-)
+from runglass.model.notifications import Delivery, Event, Notification
 from runglass.notify import wake
 from runglass.store import deliveries, notifications, presence
 from runglass.store.database import Store

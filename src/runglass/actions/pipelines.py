@@ -1,16 +1,14 @@
 """Pausing pipelines, and their definitions past and present."""
 
 import difflib
-from contextlib import suppress
 from dataclasses import dataclass
 
 from runglass.config.catalog import Catalog
 from runglass.config.pipeline import Definition
-from runglass.engine.revisions import masked_source, trusted_definition
+from runglass.engine.revisions import masked_source, then_and_now
 from runglass.model.errors import NotFoundError, RunglassError
 from runglass.model.runs import Revision, Run
 from runglass.runner.launch import masker_for
-from runglass.runner.retries import current_definition
 from runglass.store import definitions
 from runglass.store.database import Store
 
@@ -30,18 +28,17 @@ async def set_paused(store: Store, name: str, paused: bool) -> str:
 
 
 async def definition_today(store: Store, run: Run) -> Definition:
-    stored, own = await _stored(store, run), None
-    with suppress(RunglassError):
-        own = trusted_definition(store.home, stored)
-    return current_definition(store.home, stored.revision.pipeline, own)
+    if not run.is_pipeline:
+        raise _no_definition(run)
+    return then_and_now(store.home, await store.read(definitions.get, run.name, run.revision))[1]
 
 
 async def definition_of(store: Store, run: Run) -> RunDefinition:
     if not (revision := await store.read(definitions.shown_for, run)):
-        raise NotFoundError(f"Run {run.id} has no pipeline definition here")
+        raise _no_definition(run)
     try:
         if run.is_imported:
-            today = current_definition(store.home, run.name, None)
+            today = Catalog(store.home).find(run.name)
         else:
             today = await definition_today(store, run)
     except RunglassError:
@@ -53,7 +50,5 @@ async def definition_of(store: Store, run: Run) -> RunDefinition:
     return RunDefinition(revision, list(changes))
 
 
-async def _stored(store: Store, run: Run) -> definitions.SealedRevision:
-    if run.revision is None or run.details.get("imported"):
-        raise NotFoundError(f"Run {run.id} has no pipeline definition here")
-    return await store.read(definitions.get, run.name, run.revision)
+def _no_definition(run: Run) -> NotFoundError:
+    return NotFoundError(f"Run {run.id} has no pipeline definition here")

@@ -25,9 +25,11 @@ async def repair(home: Home) -> list[str]:
     if done.damaged:
         said.append(f"These tables may have lost rows: {', '.join(done.damaged)}.")
     if incomplete := done.mended.incomplete:
-        said.append(f"These runs lack some of what they recorded: {_some(incomplete)}.")
+        which = words.listed(incomplete, _LISTED)
+        said.append(f"These runs lack some of what they recorded: {which}.")
     if stopped := done.mended.stopped:
-        said.append(f"These queued runs were stopped, and can be retried: {_some(stopped)}.")
+        which = words.listed(stopped, _LISTED)
+        said.append(f"These queued runs were stopped, and can be retried: {which}.")
     if paused := done.mended.paused:
         said.append(
             f"The record of what was already done may be incomplete, so a write could be sent"
@@ -43,8 +45,3 @@ async def _is_damaged(home: Home) -> bool:
             return bool(await store.scan(upkeep.damage) or await store.write(search_index.check))
     except StoreDamagedError:
         return True
-
-
-def _some(run_ids: list[int]) -> str:
-    more = f" and {len(run_ids) - _LISTED:,} more" if len(run_ids) > _LISTED else ""
-    return ", ".join(map(str, run_ids[:_LISTED])) + more

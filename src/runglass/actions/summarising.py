@@ -3,7 +3,6 @@
 import asyncio
 from importlib import import_module
 
-from runglass.insight.failure import is_pipeline
 from runglass.insight.safety import settle_verdict
 from runglass.insight.summary import summarise
 from runglass.model.runs import Run
@@ -13,7 +12,7 @@ from runglass.store.database import Store
 
 async def full_summary(store: Store, run: Run) -> Summary:
     summary = await store.scan(summarise, run)
-    if summary.safety is Safety.UNKNOWN and is_pipeline(run):
+    if summary.safety is Safety.UNKNOWN and run.is_pipeline:
         # Whether the writes that are done will be recognised depends on today's definition.
         # Reading one takes slow imports, which no screen should wait on.
         await asyncio.to_thread(import_module, "runglass.actions.retrying")

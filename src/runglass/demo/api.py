@@ -139,17 +139,13 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(content, str):
             media_type, data = "text/xml" if "?xml" in content else "text/html", content.encode()
         else:
-            media_type, data = (
-                "application/json",
-                json.dumps(content, separators=(",", ":")).encode(),
-            )
+            media_type = "application/json"
+            data = json.dumps(content, separators=(",", ":")).encode()
         self.send_response(status)
-        for name, value in {
-            "Content-Type": media_type,
-            "Content-Length": len(data),
-            **headers,
-        }.items():
-            self.send_header(name, str(value))
+        self.send_header("Content-Type", media_type)
+        self.send_header("Content-Length", str(len(data)))
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from runglass.engine.context import RunContext
-from runglass.engine.items import digest
+from runglass.engine.digests import digest
 from runglass.engine.renames import Names
 from runglass.model.operations import Write, WriteState
 from runglass.store import ledger

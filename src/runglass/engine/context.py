@@ -12,7 +12,7 @@ from runglass.engine.items import Spool
 from runglass.engine.renames import Names
 from runglass.formats import words
 from runglass.model import times
-from runglass.model.runs import Run
+from runglass.model.runs import SYNC_LEDGER, Run
 from runglass.record.live_recording import LiveRecording
 from runglass.record.masking import Masker, Redaction
 from runglass.store.database import Store
@@ -48,16 +48,11 @@ class RunContext:
 
     @property
     def dry_run(self) -> bool:
-        return bool(self.run.details.get("dry_run"))
+        return self.run.is_dry_run
 
     @property
     def repeats_writes(self) -> bool:
         return bool(self.run.details.get("repeat_writes"))
-
-    @property
-    def root(self) -> str:
-        """The UUID of the original run, which its retries share."""
-        return str(self.run.details.get("root", self.run.uuid))
 
     @property
     def ledger(self) -> str:
@@ -66,7 +61,7 @@ class RunContext:
     @property
     def in_a_sync(self) -> bool:
         """Whether separate runs share its ledger."""
-        return self.ledger.startswith("sync/")
+        return self.ledger.startswith(SYNC_LEDGER)
 
     def declare_secret(self, name: str, value: str) -> None:
         self.recording.masker.declare(name, value)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from runglass.model.errors import RunglassError, StoreError
 from runglass.model.status import Category
 
+NOT_SENT = "not sent in a dry run"
 RETRIES = {Category.SETUP: 0, Category.EXTERNAL: 2, Category.AUTHENTICATION: 1, Category.RUNNER: 0}
 
 

@@ -1,6 +1,5 @@
 """Items between steps. They wait on disk, so memory does not grow with their number."""
 
-import hashlib
 import struct
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +11,6 @@ from typing import Any
 from runglass.formats import jsonvalues, media
 from runglass.model.payloads import JSON_TYPE
 
-MAX_DEPTH = 200
 STAND_IN = "?"
 
 _IN_MEMORY_BYTES = 2 * 1024 * 1024
@@ -36,30 +34,6 @@ def rank(cursor: Any) -> Rank:
     except ValueError:
         return 2, text
     return 1, moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def digest(*parts: str | bytes) -> str:
-    hasher = hashlib.blake2b(digest_size=16)
-    for part in parts:
-        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
-        hasher.update(len(data).to_bytes(8, "little") + data)
-    return hasher.hexdigest()
-
-
-def canonical(value: Any) -> bytes:
-    """The same bytes whatever order a server gives the keys in."""
-    return jsonvalues.dumps(_sorted_keys(value))
-
-
-def _sorted_keys(value: Any, depth: int = 0) -> Any:
-    if depth > MAX_DEPTH:
-        raise RecursionError  # At the same depth in every version of Python.
-    if type(value) is dict:
-        return {
-            key: _sorted_keys(inner, depth + 1) if type(inner) in (dict, list) else inner
-            for key, inner in sorted(value.items(), key=lambda entry: str(entry[0]))
-        }
-    return [_sorted_keys(inner, depth + 1) for inner in value] if type(value) is list else value
 
 
 @dataclass(slots=True)

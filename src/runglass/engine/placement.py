@@ -60,7 +60,11 @@ def path(template: Template, scope: Scope, trusted_folders: Iterable[str] = ()) 
 
 def fixed_folder(template: Template, scope: Scope) -> str:
     """The folder that a path or pattern starts with, before any data or wildcard."""
-    fixed = re.split(r"[*?\[]", "".join(template.authored_start(scope)))[0]
+    return folder_before_wildcards("".join(template.authored_start(scope)))
+
+
+def folder_before_wildcards(pattern: str) -> str:
+    fixed = re.split(r"[*?\[]", pattern)[0]
     return fixed[: fixed.rfind("/") + 1]
 
 

@@ -7,7 +7,8 @@ from runglass.config.pipeline import Pipeline
 from runglass.config.secrets import required_secrets
 from runglass.engine import renames, reuse
 from runglass.engine.context import RunContext
-from runglass.engine.items import Spool, digest, value_of
+from runglass.engine.digests import digest
+from runglass.engine.items import Spool, value_of
 from runglass.formats import jsonvalues
 from runglass.model import times
 from runglass.model.errors import RunglassError
@@ -43,8 +44,7 @@ async def prepare(context: RunContext) -> Any:
 
 
 def base_scope(run: Run, pipeline: Pipeline, secrets: dict[str, str]) -> Scope:
-    # A retry sees the time of the original run, so that names made from it stay the same.
-    moment = times.iso(run.details.get("time", run.queued_at))
+    moment = times.iso(run.root_time)
     described = {"id": run.id, "pipeline": run.name, "environment": run.environment}
     scope = new_scope(secrets=secrets, run=described | {"time": moment, "date": moment[:10]})
     scope["vars"] = variables(pipeline.variables(run.environment), scope)
@@ -62,7 +62,7 @@ def variables(templates: dict[str, Any], scope: Scope) -> dict[str, Any]:
 async def stored_input(store: Store, run: Run, learn: Learn | None = None) -> tuple[Any, Payload]:
     """Its value, and the payload that holds it."""
     stored: Payload | None = Payload(b"{}")
-    if run.details.get("input"):
+    if run.has_input:
         stored = await anext(reuse.stored_output(store, run.id, RUN_LEVEL, run.owner, learn), None)
     if stored is None:
         raise RunglassError("The trigger's input is no longer stored")
@@ -73,7 +73,7 @@ async def _load_input(context: RunContext) -> Any:
     value, stored = await stored_input(context.store, context.run, context.learn_secret)
     spool = Spool()
     # Separate runs can be compared by their records. In a sync, each run's input is a new one.
-    context.input_origin = digest(context.root if context.in_a_sync else stored.data)
+    context.input_origin = digest(context.run.root if context.in_a_sync else stored.data)
     spool.append(stored.data, stored.media_type, context.input_origin)
     context.outputs[None] = (RUN_LEVEL, spool)
     return value
@@ -105,7 +105,7 @@ async def reusable_steps(context: RunContext) -> tuple[list[Step], int, list[Ste
     # Failures wait for a retry: reading again could make a write that is done look new.
     usable = (Status.SUCCESS, Status.WARNINGS)
     own = await store.read(reuse.complete_steps, run, pipeline, usable) if run.payloads else []
-    earlier_run, wanted = run.details.get("reuse", (0, 0))
+    earlier_run, wanted = run.reuses
     if not wanted:
         return own, 0, []
     original = await store.read(runs.get, earlier_run)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from runglass.config.pipeline import Pipeline, templates
 from runglass.config.steps import StepDefinition
-from runglass.engine.items import digest
+from runglass.engine.digests import digest
 from runglass.store import marks
 from runglass.store.database import Store
 

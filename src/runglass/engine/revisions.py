@@ -1,13 +1,15 @@
 """Storing a definition as a revision, and trusting one enough to run it."""
 
 import os
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from runglass.config import keys
+from runglass.config.catalog import Catalog
 from runglass.config.files import read_text
 from runglass.config.home import Home, inside
-from runglass.config.pipeline import Definition, parse_definition
+from runglass.config.pipeline import Definition, load_definition, parse_definition
 from runglass.config.settings import load_settings
 from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
@@ -72,7 +74,25 @@ def definition_to_run(home: Home, stored: SealedRevision, environment: str) -> D
     return definition
 
 
-def in_trusted_hands(home: Home, path: Path) -> bool:
+def then_and_now(home: Home, stored: SealedRevision) -> tuple[Definition | None, Definition]:
+    """The revision's own definition, if it can be trusted, and today's of that pipeline."""
+    name, then = stored.revision.pipeline, None
+    with suppress(RunglassError):
+        then = trusted_definition(home, stored)
+    # A path from the store is followed only once its revision is trusted.
+    if then and then.path.exists():
+        now = load_definition(then.path)
+        if now.source != then.source and not _in_trusted_hands(home, then.path):
+            raise RunglassError(
+                f"{then.path} has changed, and belongs to another user",
+                "Read it, and start it with: runglass run FILE",
+            )
+        if now.pipeline.name == name:
+            return then, now
+    return then, Catalog(home).find(name)
+
+
+def _in_trusted_hands(home: Home, path: Path) -> bool:
     """A name in a folder such as /tmp may have been taken by someone else since it was signed."""
     owners = {path.lstat().st_uid, path.stat().st_uid}
     return path.parent == home.pipelines or owners <= {0, os.geteuid(), home.path.stat().st_uid}

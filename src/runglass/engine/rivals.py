@@ -29,7 +29,7 @@ async def refuse_if_overtaken(
 
     def strongest(sql: Sql) -> overlap.Rival | None:
         found = None
-        for rival in overlap.rivals(sql, records(), details["read_by"], runs.lineage(sql, run.run)):
+        for rival in overlap.rivals(sql, records(), run.run.read_by, runs.lineage(sql, run.run)):
             if rival.competes_with(step, steps):
                 found = rival
                 if not may_give_way(rival):

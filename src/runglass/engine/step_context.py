@@ -10,8 +10,9 @@ from runglass.config.file_steps import S3, Files
 from runglass.engine import placement
 from runglass.engine.book import Book
 from runglass.engine.context import RunContext
+from runglass.engine.digests import digest
 from runglass.engine.failures import RETRIES, StepError
-from runglass.engine.items import Spool, digest
+from runglass.engine.items import Spool
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.events import Attempting
@@ -36,6 +37,10 @@ class StepContext:
         self.definition = run.definition.pipeline.steps[index]
         source_index = run.definition.pipeline.source_of(index)
         self.reads_the_trigger = source_index is None
+        self.is_rehearsed = run.dry_run and (
+            self.definition.is_write or self.definition.may_change_things
+        )
+        """A dry run only shows what this step would do."""
         source, self.input = run.outputs[source_index]
         self.step = Step(
             next(run.step_numbers),

@@ -6,8 +6,9 @@ from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass
 
 from runglass.engine import reuse
+from runglass.engine.digests import canonical, digest
 from runglass.engine.failures import ITEM_ERRORS, Finding, Held, StepError, as_step_error
-from runglass.engine.items import EarlierFile, Item, canonical, digest
+from runglass.engine.items import EarlierFile, Item
 from runglass.engine.step_context import StepContext
 from runglass.engine.steps import handler_for
 from runglass.engine.steps.base import Refused
@@ -46,9 +47,6 @@ class StepRun:
         self._leads_to_checkpoint = any(
             step.checkpoint and context.index in (index, *pipeline.upstream(index))
             for index, step in enumerate(pipeline.steps)
-        )
-        self._is_rehearsed = context.run.dry_run and (
-            self._is_write or context.definition.may_change_things
         )
         self._handler = handler_for(context)
         self._result = StepResult()
@@ -123,7 +121,7 @@ class StepRun:
                 raise item.error
             elif not self._is_write or await self._is_due(task):
                 await self._handler.handle(task)
-                if self._is_rehearsed:
+                if context.is_rehearsed:
                     self._operation(task, Outcome.WAITING, _UNSENT)
                 elif self._counts_operations:
                     self._operation(task, Outcome.PROCESSED)
@@ -143,15 +141,15 @@ class StepRun:
 
     async def _rehearse(self, task: Task) -> None:
         """Show as much as can be shown without the result of an earlier, unsent write."""
-        shown = False
-        if (self._is_rehearsed or self._definition.batch) and not isinstance(task.item, Refused):
+        shown, is_rehearsed = False, self._context.is_rehearsed
+        if (is_rehearsed or self._definition.batch) and not isinstance(task.item, Refused):
             with suppress(*ITEM_ERRORS):
                 task.identify()
                 await self._handler.handle(task)
                 shown = True
         if not shown:
             task.stand_in()
-        if self._counts_operations or self._is_rehearsed:
+        if self._counts_operations or is_rehearsed:
             lack = "Not known in a dry run: it needs the result of an earlier write"
             self._operation(task, Outcome.WAITING, _UNSENT if shown else lack)
 
@@ -218,8 +216,8 @@ class StepRun:
         outcome = Outcome.NEEDS_REVIEW if reaction == "review" else Outcome.FAILED
         self._operation(task, outcome, str(error), error.type)
         about = "" if context.reads_the_trigger else f"{task.label}: "
-        doubt = ". It may have been applied, so it is not sent again" if unknown else ""
-        doubt = "" if isinstance(error, Held) else doubt
+        is_news = unknown and not isinstance(error, Held)
+        doubt = ". It may have been applied, so it is not sent again" if is_news else ""
         level = Level.WARNING if reaction == "review" else Level.ERROR
         context.log(level, f"{about}{error}{doubt}", error.call)
 

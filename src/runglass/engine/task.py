@@ -7,8 +7,9 @@ from typing import IO, Any, TypeVar
 
 from runglass.config.sandbox import as_text
 from runglass.engine import rivals
+from runglass.engine.digests import canonical, digest
 from runglass.engine.failures import Held, StepError
-from runglass.engine.items import STAND_IN, EarlierFile, Item, canonical, digest
+from runglass.engine.items import STAND_IN, EarlierFile, Item
 from runglass.engine.step_context import StepContext
 from runglass.formats import jsonvalues
 from runglass.formats.records import Layout, read_document, read_records
@@ -79,6 +80,7 @@ class Task:
         """An edit can change a key, so a write that it doesn't find is sought by its records."""
         entries = self.context.book.standing(sql, self.identities)
         if self._key:
+            # Also where the key is found: looking an entry up is what saves it from pruning.
             by_source = self.context.book.standing(sql, self._by_source)
             return entries if any(entries) else by_source
         return entries

@@ -3,6 +3,7 @@
 import math
 import re
 import signal
+from collections.abc import Sequence
 from datetime import date
 from unicodedata import combining, east_asian_width
 
@@ -40,6 +41,16 @@ def size(n: int) -> str:
 
 def count(n: int, singular: str, plural: str | None = None) -> str:
     return f"{n:,} {singular if n == 1 else plural or singular + 's'}"
+
+
+def listed(names: Sequence[object], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
+def overtime(limit_ms: int) -> str:
+    return f"The run passed its limit of {duration(limit_ms)} (limits.time)"
 
 
 def signal_name(number: int) -> str:

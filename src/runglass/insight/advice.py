@@ -5,7 +5,7 @@ import re
 from runglass.formats import words
 from runglass.formats.troubles import trouble_in
 from runglass.insight.call_advice import advice_for_call, advice_for_trouble
-from runglass.insight.failure import Failure, is_pipeline
+from runglass.insight.failure import Failure
 from runglass.model.status import Category, Status
 from runglass.model.summary import Claim
 from runglass.store.sql import Sql
@@ -13,7 +13,7 @@ from runglass.store.sql import Sql
 _PYTHON_FRAME = re.compile(r'\s*File "(?P<file>[^"<]+)", line (?P<line>\d+)')
 _NODE_FRAME = re.compile(r"\s+at (?:[^(]*\()?(?:file://)?(?P<file>/[^:()]+):(?P<line>\d+):\d+")
 _LIBRARY = re.compile(r"/(?:site-packages|dist-packages|node_modules|lib/python[\d.]+)/")
-_NOT_THE_END = "Check whether the machine ran out of memory or restarted (dmesg, journalctl)"
+_CHECK_THE_MACHINE = "Check whether the machine ran out of memory or restarted (dmesg, journalctl)"
 
 # The first that matches the run's error. A group in the pattern fills the same name in the advice.
 _BY_ERROR = {
@@ -35,7 +35,7 @@ _BY_ERROR = {
     ),
     r"(?i)no space left|disk (?:is )?full|disk quota": "Free some disk space, then retry.",
     r"MemoryError|out of memory": "It ran out of memory. Have it handle less at a time.",
-    r"Killed by SIGKILL": f"Something killed it outright. {_NOT_THE_END}.",
+    r"Killed by SIGKILL": f"Something killed it outright. {_CHECK_THE_MACHINE}.",
     r"Killed by (?P<name>SIG(?:SEGV|BUS|ABRT|ILL|FPE))": (
         "The program itself crashed ({name}). Look for a core dump, or a library that changed."
     ),
@@ -49,7 +49,7 @@ _BY_ERROR = {
 _BY_EXIT_CODE = {
     126: "The program can't be executed. Check its permissions (chmod +x) and its first line.",
     127: "A program was not found. Check its name, and the PATH: cron's is shorter than a shell's.",
-    137: f"Something killed it outright. {_NOT_THE_END}.",
+    137: f"Something killed it outright. {_CHECK_THE_MACHINE}.",
 }
 
 
@@ -57,12 +57,14 @@ def advice_for(sql: Sql, failure: Failure) -> list[str]:
     run = failure.run
     advice: list[str] = advice_for_call(sql, failure) if failure.call else []
     if run.failure_category is Category.RUNNER and not _for_error(failure):
-        advice.append(Claim(f"The job's own code may be blameless. {_NOT_THE_END}, then retry."))
+        advice.append(
+            Claim(f"The job's own code may be blameless. {_CHECK_THE_MACHINE}, then retry.")
+        )
     if not advice:
         advice += filter(None, (_for_error(failure), _for_crash(failure)))
     if not advice and run.status is not Status.STOPPED:
         advice.append(_without_a_lead(failure))
-    if run.unknown_writes and is_pipeline(run):
+    if run.unknown_writes and run.is_pipeline:
         advice.insert(
             0,
             f"Look in the other system for the {words.count(run.unknown_writes, 'write')} of"

@@ -24,9 +24,9 @@ def who_was_told(sql: Sql, run: Run) -> list[str]:
     if found := notifications.page(sql, NotificationFilter(run=run.id), _LISTED):
         return [_sentence(item) for item in reversed(found)]
     reason = notifications.silence(sql, run.id)
-    if run.status not in _WORTH_TELLING and not (reason and run.details.get("missed")):
+    if run.status not in _WORTH_TELLING and not (reason and run.is_missed):
         return []
-    if run.details.get("imported"):
+    if run.is_imported:
         reason = "it was imported"
     elif run.is_trial:
         reason = "it was only a trial"

@@ -8,7 +8,7 @@ from typing import Any
 
 from runglass.formats import jsonvalues, words
 from runglass.formats.troubles import Trouble, trouble_in
-from runglass.insight.failure import Failure, is_pipeline
+from runglass.insight.failure import Failure
 from runglass.model.errors import InputError
 from runglass.model.summary import Claim
 from runglass.model.transactions import Transaction, header
@@ -16,6 +16,7 @@ from runglass.store import reach
 from runglass.store.sql import Sql
 
 _MAX_FIELDS = 3
+_MEND_THE_DATA = "Correct it at the source or in the mapping, then retry."
 _BY_STATUS = {
     400: "{host} could not use the request. Compare what was sent with what its API expects.",
     403: "{host} knows who is calling, but won't allow this. Check the rights of {credential}.",
@@ -27,7 +28,7 @@ _BY_STATUS = {
     410: "{host} has removed {path} for good. Look in its API's change log for what replaces it.",
     413: "The request, of {size}, is too large for {host}. Send smaller batches.",
     415: "{host} does not take {sent_type}. Send the Content-Type that its API asks for.",
-    422: "{host} refused the data. Correct it at the source or in the mapping, then retry.",
+    422: "{host} refused the data. " + _MEND_THE_DATA,
     429: "{host} is limiting the rate of calls. Retry {later}, and {slow_down}.",
     502: "A gateway could not reach the servers behind {host}. Retry when they are back.",
     503: "{host} is down or overloaded. Retry {later}.",
@@ -78,7 +79,7 @@ def advice_for_call(sql: Sql, failure: Failure) -> list[str]:
 
 
 def advice_for_trouble(failure: Failure, trouble: Trouble) -> str:
-    ours = is_pipeline(failure.run) and failure.call
+    ours = failure.run.is_pipeline and failure.call
     return _BY_TROUBLE[trouble].format(
         host=failure.host,
         trust="give the step a ca_file" if ours else "add its issuer to the trusted ones",
@@ -92,8 +93,8 @@ def _sentences(failure: Failure, call: Transaction) -> Iterator[str | None]:
         told = f"{call.error or ''} {response.reason if response else ''}"
         rules = (text for pattern, text in _FOR_FILES.items() if re.search(pattern, told, re.I))
         trouble = trouble_in(told, call.request.url)
-        otherwise = "The call did not go through, and its record does not show why." * call.failed
-        text = next(rules, otherwise).format(**facts)
+        unexplained = "The call did not go through, and its record does not show why."
+        text = next(rules, unexplained if call.failed else "").format(**facts)
         yield advice_for_trouble(failure, trouble) if trouble else text
         return
     status = response.status
@@ -101,8 +102,7 @@ def _sentences(failure: Failure, call: Transaction) -> Iterator[str | None]:
     if status == 401 or (status == 403 and is_expired) or _is_bad_client(failure):
         yield _for_credential(failure, call)
     elif status in (400, 422) and (fields := _blamed_fields(failure.said or "", call)):
-        fix = "Correct it at the source or in the mapping, then retry."
-        yield f"{failure.host} objects to {' and '.join(fields)}. {fix}"
+        yield f"{failure.host} objects to {' and '.join(fields)}. {_MEND_THE_DATA}"
     else:
         yield (_BY_STATUS.get(status) or _BY_CLASS.get(status // 100, "")).format(**facts)
     if "html" in (header(response.headers, "content-type") or "") and (
@@ -115,7 +115,7 @@ def _sentences(failure: Failure, call: Transaction) -> Iterator[str | None]:
 
 def _facts(failure: Failure, call: Transaction) -> dict[str, str]:
     request, headers = call.request, call.response.headers if call.response else []
-    wait, names, ours = header(headers, "retry-after"), _secrets(call), is_pipeline(failure.run)
+    wait, names, ours = header(headers, "retry-after"), _secrets(call), failure.run.is_pipeline
     later = f"after {wait} s, as it asks" if wait and wait.isdigit() else wait and f"after {wait}"
     return {
         "host": failure.host,
@@ -153,7 +153,7 @@ def _for_credential(failure: Failure, call: Transaction) -> str:
         what, fix = "a newly issued access token", "Check the OAuth2 client's scope and audience"
     elif not name.isupper():
         what, fix = f"the credential in {name}", "Renew it, then retry"
-    elif is_pipeline(run):
+    elif run.is_pipeline:
         where = f"secrets/{run.environment}.env or the runner's environment"
         what, fix = f"the secret {name}", f"Put a new one in {where}, then retry"
     else:
@@ -199,6 +199,5 @@ def _others(sql: Sql, failure: Failure, call: Transaction) -> Claim:
     if last.status is not None and last.status < 500:
         return Claim(f"{last.name} has reached {host} since, at {when}.", run=last.run)
     stuck = (c.name for c in contacts if c.status is None or c.status >= 500)
-    names = list(dict.fromkeys(stuck))
-    listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    listed = words.listed(list(dict.fromkeys(stuck)), 3)
     return Claim(f"{host} has also failed for {listed}, last at {when}.", run=last.run)

@@ -114,7 +114,7 @@ class _Comparing:
 
     def _steps(self) -> Iterator[Change]:
         shapes_left = self._most_shapes
-        if self._run.details.get("input") and self._other.details.get("input"):
+        if self._run.has_input and self._other.has_input:
             yield from self._output("the input", RUN_LEVEL, RUN_LEVEL)
         for then, now in self._found.steps:
             if then and now:

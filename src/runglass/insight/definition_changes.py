@@ -72,7 +72,7 @@ def _command_changes(sql: Sql, other: Run, run: Run) -> Iterator[Change]:
 
 
 def _lines(sql: Sql, run: Run) -> list[str] | None:
-    if run.details.get("imported"):
+    if run.is_imported:
         return None  # Its revisions were numbered in another home.
     try:
         return definitions.get(sql, run.name, run.revision).revision.source.splitlines()

@@ -64,8 +64,3 @@ def failure_line(sql: Sql, run: Run) -> int | None:
         if (line := logs.find(sql, run.id, about, run.log_lines, backwards=True)) is not None:
             return line
     return None
-
-
-def is_pipeline(run: Run) -> bool:
-    """runglass made its calls itself, so its ledger knows every write."""
-    return run.revision is not None and not run.is_imported

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runglass.formats import words
-from runglass.insight.failure import Failure, is_pipeline
+from runglass.insight.failure import Failure
 from runglass.model.runs import Run
 from runglass.model.status import Category, Status
 from runglass.model.summary import Claim
@@ -12,7 +12,7 @@ from runglass.store.sql import Sql
 
 
 def retry_reasons(sql: Sql, failure: Failure) -> list[str]:
-    within = _within_the_run(failure) if is_pipeline(failure.run) else ()
+    within = _within_the_run(failure) if failure.run.is_pipeline else ()
     return [*within, _as_a_new_run(sql, failure)]
 
 
@@ -39,7 +39,7 @@ def _as_a_new_run(sql: Sql, failure: Failure) -> Claim:
         return Claim(f"Run {retry.id} retried it: {retry.status}.", run=retry.id)
     if run.is_imported:
         return Claim("An imported run is never executed here.")
-    if not is_pipeline(run):
+    if not run.is_pipeline:
         return Claim("runglass only recorded this job, and never retries one by itself.")
     return Claim(_schedule(run))
 

@@ -1,7 +1,6 @@
 """Whether a retry could repeat a write."""
 
 from runglass.formats import words
-from runglass.insight.failure import is_pipeline
 from runglass.insight.sampling import result_of
 from runglass.model.runs import Run, Step
 from runglass.model.status import RETRYABLE
@@ -17,7 +16,7 @@ def add_writes(sql: Sql, run: Run, steps: list[Step], summary: Summary) -> None:
     summary.writes_done = sum(done.values())
     summary.writes_unknown = run.unknown_writes if run.ledger else 0
     open_to_retry = run.status in RETRYABLE and not run.retried_in and not run.is_imported
-    if open_to_retry and run.ledger and not run.details.get("dry_run"):
+    if open_to_retry and run.ledger and not run.is_dry_run:
         # Runs of a sync share a ledger, so a retry also meets what later ones left in doubt.
         summary.writes_unknown = ledger.count_unknown(sql, run.ledger)
     numbers = {step.name: step.number for step in steps}
@@ -29,7 +28,7 @@ def add_writes(sql: Sql, run: Run, steps: list[Step], summary: Summary) -> None:
             for name, count in done.items()
         ),
     ]
-    if open_to_retry and is_pipeline(run):
+    if open_to_retry and run.is_pipeline:
         summary.safety, verdict = _verdict(sql, run, summary)
         summary.writes.insert(0, verdict)
     elif open_to_retry:
@@ -50,7 +49,7 @@ def settle_verdict(summary: Summary, risks: list[str], refusal: str | None) -> N
 
 
 def _verdict(sql: Sql, run: Run, summary: Summary) -> tuple[Safety, str]:
-    if run.details.get("dry_run"):
+    if run.is_dry_run:
         return Safety.SAFE, "Yes. Its retry is a dry run too, and sends no write."
     if summary.writes_unknown:
         writes = words.count(summary.writes_unknown, "write")
@@ -74,7 +73,7 @@ def overtaken(sql: Sql, run: Run) -> Claim | None:
     own = runs.lineage(sql, run)
     own_steps = {step.name for step in runs.steps(sql, run)}
     for step, records in overlap.unwritten(sql, run.ledger, own).items():
-        for rival in overlap.rivals(sql, records, run.details.get("read_by", run.id), own):
+        for rival in overlap.rivals(sql, records, run.read_by, own):
             if rival.competes_with(step, own_steps):
                 return Claim(f"{rival}.", run=rival.run)
     return None

@@ -63,7 +63,7 @@ def _headline(sql: Sql, run: Run, steps: list[Step]) -> str:
         where=f" at step {current.name}" if current else "",
         took=words.duration(run.duration_ms or 0),
     )
-    if run.details.get("dry_run"):
+    if run.is_dry_run:
         sentence += " (a dry run: nothing was sent)"
     tally = results.tally(sql, run, steps)
     return f"{sentence}: {tally}." if tally else f"{sentence}."

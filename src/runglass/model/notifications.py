@@ -26,6 +26,9 @@ GLOBAL_EVENTS = frozenset(
 )
 
 
+WILL_RETRY = frozenset({Event.FAILED_WILL_RETRY, Event.WARNINGS_WILL_RETRY})
+
+
 class Delivery(StrEnum):
     PENDING = "pending"
     RUNNING = "running"
@@ -33,9 +36,6 @@ class Delivery(StrEnum):
     FAILED = "failed"
     SKIPPED = "skipped"
     REVOKED = "revoked"
-
-
-UNDER_WAY = frozenset({Delivery.PENDING, Delivery.RUNNING})
 
 
 @dataclass(slots=True)

@@ -8,6 +8,9 @@ from runglass.model.status import ACTIVE, Category, Kind, Priority, Status, Trig
 TRIAL_DETAILS = ("dry_run", "until")
 """A run with one of these did only part of the work, so it proves nothing."""
 
+SYNC_LEDGER = "sync/"
+"""How the name begins of a ledger that separate runs share."""
+
 DEFAULT_ENVIRONMENT = "production"
 
 DEFAULT_TIME_LIMIT_MS = 15 * 60 * 1000
@@ -80,8 +83,17 @@ class Run:
 
     @property
     def is_imported(self) -> bool:
-        """A journal keeps its original trigger, so its details say it instead."""
-        return self.trigger is Trigger.IMPORT or bool(self.details.get("imported"))
+        """Its trigger does not tell: a journal keeps its original one."""
+        return bool(self.details.get("imported"))
+
+    @property
+    def is_pipeline(self) -> bool:
+        """Its definition is stored here, and the engine makes its calls, so it can be retried."""
+        return self.revision is not None and not self.is_imported
+
+    @property
+    def is_dry_run(self) -> bool:
+        return bool(self.details.get("dry_run"))
 
     @property
     def is_trial(self) -> bool:
@@ -90,6 +102,36 @@ class Run:
     @property
     def is_retry(self) -> bool:
         return self.trigger is Trigger.RETRY
+
+    @property
+    def is_missed(self) -> bool:
+        """It stands for a schedule's slot that passed without a run."""
+        return bool(self.details.get("missed"))
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self.details.get("input"))
+
+    @property
+    def root(self) -> str:
+        """The UUID of the original run, which its retries share."""
+        return str(self.details.get("root", self.uuid))
+
+    @property
+    def root_time(self) -> int:
+        """When the original run was queued. Names that are made from it stay the same."""
+        return int(self.details.get("time", self.queued_at))
+
+    @property
+    def read_by(self) -> int:
+        """The run that read its records: an earlier one, if it took their output over."""
+        return int(self.details.get("read_by", self.id))
+
+    @property
+    def reuses(self) -> tuple[int, int]:
+        """The run whose output it takes over, and for how many leading steps."""
+        earlier, steps = self.details.get("reuse", (0, 0))
+        return earlier, steps
 
     @property
     def duration_ms(self) -> int | None:

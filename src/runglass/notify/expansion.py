@@ -9,7 +9,7 @@ from runglass.config.notifications import NotifyRule
 from runglass.config.settings import Settings
 from runglass.model import times
 from runglass.model.notifications import GLOBAL_EVENTS, Event
-from runglass.model.runs import TRIAL_DETAILS, Run
+from runglass.model.runs import Run
 from runglass.model.schedules import CLOCK_SKEW_MS
 from runglass.model.status import Status
 from runglass.notify import messages, rules
@@ -20,7 +20,6 @@ from runglass.store.database import Store
 from runglass.store.sql import Sql
 
 _PAGE = 200
-_UNTOLD = (*TRIAL_DETAILS, "imported")
 _PREFIX = "notify/"
 _RULES = f"{_PREFIX}rule/"
 
@@ -82,7 +81,7 @@ def _decide_all(
     sql: Sql, home: Home, settings: Settings, dated: DatedRules, entries: list[outbox.Entry]
 ) -> list[_Decision]:
     found = {run.id: run for run in runs.get_many(sql, {e.run_id for e in entries if e.run_id})}
-    misses = [run for run in found.values() if run.details.get("missed")]
+    misses = [run for run in found.values() if run.is_missed]
     last_miss = {(run.name, run.environment): run for run in reversed(misses)}
     decisions = []
     for entry in entries:
@@ -90,7 +89,7 @@ def _decide_all(
         run = found.get(entry.run_id or 0)
         if entry.event in GLOBAL_EVENTS:
             decisions.append(_about_runner(home, in_force, entry))
-        elif run is None or any(map(run.details.get, _UNTOLD)):
+        elif run is None or run.is_trial or run.is_imported:
             continue
         elif run in misses and (last := last_miss[run.name, run.environment]) is not run:
             reason = f"slots missed together make one message, which is run {last.id}'s"

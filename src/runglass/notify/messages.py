@@ -8,7 +8,7 @@ from runglass.config.host import this_host
 from runglass.formats import words
 from runglass.formats.display import plain
 from runglass.insight.summary import summarise
-from runglass.model.notifications import Event
+from runglass.model.notifications import WILL_RETRY, Event
 from runglass.model.runs import Run
 from runglass.model.status import Status
 from runglass.model.summary import Summary
@@ -89,7 +89,7 @@ def _retry(sql: Sql, event: Event, run: Run) -> str:
         writes = words.count(run.unknown_writes, "write")
         held = ", and the scheduled retry is held" if run.next_retry_at else ""
         return f"{writes} may or may not have been applied{held}: see runglass writes {run.id}"
-    if event not in (Event.FAILED_WILL_RETRY, Event.WARNINGS_WILL_RETRY) or not run.next_retry_at:
+    if event not in WILL_RETRY or not run.next_retry_at:
         return ""
     idle = "" if presence.living(sql, "serve") else ", if runglass serve is running by then"
     return (

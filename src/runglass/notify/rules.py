@@ -7,7 +7,7 @@ from itertools import takewhile
 from pydantic import ValidationError
 
 from runglass.config.notifications import Notifications, NotifyRule
-from runglass.model.notifications import Event
+from runglass.model.notifications import WILL_RETRY, Event
 from runglass.model.runs import Run
 from runglass.model.status import Status
 
@@ -57,7 +57,7 @@ def judge(
             verdict.fired.append((heard, rule))
     if not verdict.fired:
         usual = f"no rule asks for {event} of {run.name} in {run.environment}"
-        if event in (Event.FAILED_WILL_RETRY, Event.WARNINGS_WILL_RETRY):
+        if event in WILL_RETRY:
             usual = f"a retry remained, and {usual}"
         verdict.silence = "; ".join(reasons) or usual
     return verdict
@@ -65,7 +65,7 @@ def judge(
 
 def _readings(rule: NotifyRule, run: Run, event: Event, trouble: Sequence[Status]) -> list[Event]:
     """The events that this ending is, the most telling first."""
-    if event is Event.SKIPPED and run.details.get("missed"):
+    if event is Event.SKIPPED and run.is_missed:
         return [Event.MISSED, event]
     minds_warnings = any(map(rule.listens_for, _WARNINGS))
     minded = len(trouble) if minds_warnings else trouble.count(Status.FAILED)

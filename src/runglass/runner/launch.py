@@ -14,7 +14,7 @@ from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
 from runglass.model.events import RunFinished, RunQueued
 from runglass.model.payloads import Payload
-from runglass.model.runs import DEFAULT_TIME_LIMIT_MS, TRIAL_DETAILS
+from runglass.model.runs import DEFAULT_TIME_LIMIT_MS, SYNC_LEDGER, TRIAL_DETAILS
 from runglass.model.status import Level, Status, Trigger
 from runglass.record.masking import Masker
 from runglass.record.recording import Recording
@@ -120,8 +120,8 @@ def _queued(launch: Launch, uuid: str) -> RunQueued:
     )
     if not any(map(details.get, TRIAL_DETAILS)):
         queued.retry_schedule = pipeline.retry.schedule
-    if not queued.ledger and any(step.checkpoint for step in pipeline.steps):
-        queued.ledger = f"sync/{pipeline.name}/{launch.environment}"
+    if not queued.ledger and pipeline.is_sync:
+        queued.ledger = f"{SYNC_LEDGER}{pipeline.name}/{launch.environment}"
     elif not queued.ledger and any(step.is_write for step in pipeline.steps):
         queued.ledger = uuid
     return queued

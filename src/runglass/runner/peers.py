@@ -20,7 +20,7 @@ class Peers:
 
     def _say(self, kind: str, lacking: set[str], left: str) -> None:
         if lacking - self._said.get(kind, set()):
-            names = ", ".join(sorted(lacking)[:_NAMED]) + ", …" * (len(lacking) > _NAMED)
+            names = words.listed(sorted(lacking), _NAMED)
             counted = words.count(len(lacking), kind)
             self._around.report(
                 f"This host lacks {counted} that others have ({names}), and leaves {left}"

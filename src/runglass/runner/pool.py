@@ -223,9 +223,7 @@ class Pool:
             if run.status is not Status.RUNNING:
                 worker.stop_seen_at = worker.stop_seen_at or now
             elif now - worker.since > limit / times.SECOND + KILL_AFTER_SECONDS:
-                worker.overran = (
-                    f"The run passed its limit of {words.duration(limit)} (limits.time)"
-                )
+                worker.overran = words.overtime(limit)
             if worker.overran or now - (worker.stop_seen_at or now) > KILL_AFTER_SECONDS:
                 worker.kill()
         while self._idle and now - self._idle[0].since > _IDLE_WORKER_SECONDS:

@@ -1,22 +1,19 @@
 """Working out what a retry would do, and making it."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from runglass.config.catalog import Catalog
-from runglass.config.home import Home
-from runglass.config.pipeline import Definition, Pipeline, load_definition, templates
-from runglass.config.steps import StepDefinition
+from runglass.config.pipeline import Definition, Pipeline, templates
 from runglass.engine import reuse
-from runglass.engine.revisions import in_trusted_hands, trusted_definition
+from runglass.engine.revisions import then_and_now, trusted_definition
 from runglass.formats import words
 from runglass.insight.safety import overtaken
 from runglass.model import times
-from runglass.model.errors import RunglassError, StoreError
+from runglass.model.errors import InputError, RunglassError, StoreError
 from runglass.model.operations import Write, WriteState
 from runglass.model.runs import RUN_LEVEL, TRIAL_DETAILS, Run
 from runglass.model.status import RETRYABLE, Status, Trigger
 from runglass.runner.launch import Launch, enqueue
+from runglass.runner.retry_risks import risks_to_done_writes
 from runglass.store import definitions, ledger, runs
 from runglass.store.database import Store
 from runglass.store.sql import Sql
@@ -64,13 +61,18 @@ async def plan_pipeline_retry(store: Store, run: Run, choices: RetryChoices) -> 
     try:
         _check_retryable(run, choices)
         stored = await store.read(definitions.get, run.name, run.revision)
-        own, current = _definitions(store.home, stored, choices.own_revision)
+        own: Definition | None
+        if choices.own_revision:
+            own = current = trusted_definition(store.home, stored)
+        else:
+            own, current = then_and_now(store.home, stored)
         if own and own.source != current.source:
             plan.notes.append(f"It uses today's definition, changed since revision {run.revision}.")
         plan.definition = current
         await store.read(_fill_in, plan, current.pipeline, own.pipeline if own else None)
     except RunglassError as error:
-        if isinstance(error, StoreError) or (plan.definition and error.exit_code == 2):
+        # With a definition at hand, bad input is the asker's mistake, such as a step's name.
+        if isinstance(error, StoreError) or (plan.definition and isinstance(error, InputError)):
             raise
         plan.refusal = str(error)
     return plan
@@ -84,14 +86,14 @@ async def make_retry(
     assert plan.definition is not None
     kept = {key: run.details[key] for key in TRIAL_DETAILS if key in run.details}
     details = kept | {
-        "root": run.details.get("root", run.uuid),
-        "time": run.details.get("time", run.queued_at),
+        "root": run.root,
+        "time": run.root_time,
         "reuse": plan.reused,
     }
     if choices.repeat_writes:
         details["repeat_writes"] = True
     if plan.reused[1]:
-        details["read_by"] = run.details.get("read_by", run.id)
+        details["read_by"] = run.read_by
     if plan.overtaken:
         details["despite_later_runs"] = True
     lineage = {"ledger": run.ledger, "retry_number": run.retry_number + scheduled}
@@ -101,7 +103,7 @@ async def make_retry(
         lineage["retry_of"] = run.id
     launch = Launch(plan.definition, run.environment, Trigger.RETRY, cause, time=now or times.now())
     launch.details, launch.lineage = details, lineage
-    if run.details.get("input"):
+    if run.has_input:
         launch.input = await anext(reuse.stored_output(store, run.id, RUN_LEVEL, run.owner), None)
         if launch.input is None:
             raise RunglassError(f"The input of run {run.id} is no longer stored")
@@ -133,38 +135,11 @@ def _check_retryable(run: Run, choices: RetryChoices) -> None:
         raise RunglassError(f"Run {run.id} is {run.status}, so there is nothing to retry")
 
 
-def _definitions(
-    home: Home, stored: definitions.SealedRevision, own_wanted: bool
-) -> tuple[Definition | None, Definition]:
-    """The run's own definition, if it can be trusted, and the one to use."""
-    if own_wanted:
-        trusted = trusted_definition(home, stored)
-        return trusted, trusted
-    own = None
-    with suppress(RunglassError):
-        own = trusted_definition(home, stored)
-    return own, current_definition(home, stored.revision.pipeline, own)
-
-
-def current_definition(home: Home, name: str, earlier: Definition | None) -> Definition:
-    # A path from the store is followed only once its revision is trusted.
-    if earlier and earlier.path.exists():
-        current = load_definition(earlier.path)
-        if current.source != earlier.source and not in_trusted_hands(home, earlier.path):
-            raise RunglassError(
-                f"{earlier.path} has changed, and belongs to another user",
-                "Read it, and start it with: runglass run FILE",
-            )
-        if current.pipeline.name == name:
-            return current
-    return Catalog(home).find(name)
-
-
 def _fill_in(sql: Sql, plan: RetryPlan, pipeline: Pipeline, before: Pipeline | None) -> None:
     run = plan.run
     if run.details.get("contents_expired"):
         expired = f"The payloads of run {run.id} have expired"
-        if run.details.get("input"):
+        if run.has_input:
             raise RunglassError(f"{expired}, and a retry needs its input")
         if plan.choices.from_step and pipeline.index_of(plan.choices.from_step):
             raise RunglassError(f"{expired}. Rerun from {pipeline.steps[0].id}")
@@ -172,14 +147,16 @@ def _fill_in(sql: Sql, plan: RetryPlan, pipeline: Pipeline, before: Pipeline | N
     plan.reused = _reusable(sql, plan, pipeline, before)
     start = plan.reused[1]
     plan.starts_at = pipeline.steps[start].id if start < len(pipeline.steps) else None
-    if run.details.get("dry_run"):
+    if run.is_dry_run:
         return
     plan.done = ledger.done_by_step(sql, run.ledger, runs.lineage(sql, run))
     plan.unknown = ledger.unknown(sql, run.ledger)
     if plan.unknown:
         writes = words.count(len(plan.unknown), "write")
         plan.risks.append(f"{writes} of unknown outcome would be sent again.")
-    plan.risks += _risks_to_done_writes(plan, pipeline, before)
+    plan.risks += risks_to_done_writes(
+        plan.done, start, pipeline, before, repeat=plan.choices.repeat_writes
+    )
     if start and (later_run := overtaken(sql, run)):
         plan.risks.append(later_run)
         plan.overtaken = True
@@ -191,7 +168,7 @@ def _reusable(
     run, chosen = plan.run, plan.choices.from_step
     usable = (Status.SUCCESS, Status.WARNINGS) if chosen else (Status.SUCCESS,)
     source, complete = run.id, len(reuse.complete_steps(sql, run, pipeline, usable))
-    earlier, wanted = run.details.get("reuse", (0, 0))
+    earlier, wanted = run.reuses
     if complete < wanted:
         # It ended before it had taken over all of the earlier output.
         for original in runs.get_many(sql, [earlier]):
@@ -216,68 +193,3 @@ def _unchanged_steps(before: Pipeline | None, now: Pipeline, environment: str) -
         if old != new or (computes_with_vars and not same_variables):
             return index
     return len(now.steps)
-
-
-def _risks_to_done_writes(plan: RetryPlan, now: Pipeline, before: Pipeline | None) -> list[str]:
-    risks, start = [], plan.reused[1]
-    ids = [step.id for step in now.steps]
-    for name, number in plan.done.items():
-        writes = f"{words.count(number, 'write')} done in {name}"
-        if name not in ids:
-            if any(step.is_write for step in now.steps[start:]):
-                risks.append(f"{writes} can't be recognised: that step is gone or renamed.")
-            continue
-        index = ids.index(name)
-        step, old = now.steps[index], _step_named(before, name)
-        same_key = step.key and (old is None or old.key == step.key)
-        if index < start:
-            continue
-        if plan.choices.repeat_writes:
-            risks.append(f"{writes} would be sent again.")
-        elif old and _record_sources(before, name) != _record_sources(now, name):
-            risks.append(f"{writes} may not be recognised: its source has changed.")
-        elif old and start < index and _file_moved_unnoticed(before, old, step):
-            risks.append(f"{writes} may not be recognised: its path has changed.")
-        elif now.depends_on_batching(index) and any(
-            now.steps[earlier].batch for earlier in now.upstream(index) if earlier >= start
-        ):
-            risks.append(f"{writes} may not be recognised: its batches may form differently.")
-        elif not same_key and (source := _read_again(now, index, start)):
-            risks.append(
-                f"{source} is read again, and a record that has changed since would be sent"
-                f" again despite the {writes}."
-            )
-    return risks
-
-
-def _file_moved_unnoticed(
-    before: Pipeline | None, old: StepDefinition, new: StepDefinition
-) -> bool:
-    """Such a file is recognised only if it would hold exactly the same records again."""
-    if not (before and old.files and old.files.write and new.files):
-        return False
-    return old.files.write != new.files.write and not before.traces_file_records
-
-
-def _step_named(pipeline: Pipeline | None, name: str) -> StepDefinition | None:
-    return next((step for step in pipeline.steps if step.id == name), None) if pipeline else None
-
-
-def _record_sources(pipeline: Pipeline | None, name: str) -> list[str]:
-    """The steps that gave this step's items their identity."""
-    if pipeline is None:
-        return []
-    earlier = (pipeline.steps[index] for index in pipeline.upstream(pipeline.index_of(name)))
-    return [
-        f"{step.id} {step.checkpoint and step.checkpoint.cursor.source}"
-        for step in earlier
-        if step.makes_records
-    ]
-
-
-def _read_again(pipeline: Pipeline, index: int, start: int) -> str | None:
-    for earlier in pipeline.upstream(index):
-        step = pipeline.steps[earlier]
-        if earlier >= start and step.makes_records and not step.is_write:
-            return step.id
-    return None

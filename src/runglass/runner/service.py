@@ -11,8 +11,8 @@ from runglass.config.settings import load_settings
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.notifications import Event
+from runglass.notify.expectations import Expectations
 from runglass.notify.notifier import Notifier
-from runglass.notify.watches import Expectations
 from runglass.runner.peers import Peers
 from runglass.runner.pool import Pool
 from runglass.runner.pruning import Pruner

@@ -3,6 +3,7 @@
 import json
 
 from runglass.model import times
+from runglass.model.runs import SYNC_LEDGER
 from runglass.store import passed_writes, payloads, runs, search_index, transactions, upkeep
 from runglass.store.definitions import IMPORTED
 from runglass.store.sql import Sql, number_list
@@ -189,7 +190,7 @@ def _delete_own_ledger(sql: Sql, run_id: int, ledger: str | None) -> bool:
     have one."""
     if not ledger:
         return True
-    if ledger.startswith("sync/"):
+    if ledger.startswith(SYNC_LEDGER):
         return passed_writes.delete_some(sql, run_id, ledger, _SLICE_SMALL_ROWS)
     if sql.row(
         "SELECT 1 FROM runs WHERE id = (SELECT retried_in FROM runs WHERE id = :id)", id=run_id

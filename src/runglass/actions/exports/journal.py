@@ -52,7 +52,7 @@ def pieces(sql: Sql, run: Run) -> Iterator[bytes]:
 
 
 def _header(run: Run) -> lines.Header:
-    origin = run.details.get("origin") if run.details.get("imported") else None
+    origin = run.details.get("origin") if run.is_imported else None
     trace = run.uuid if run.details.get("format") == "otlp" else run.details.get("trace")
     return lines.Header(
         _iso(run.queued_at),

@@ -109,9 +109,9 @@ def _steps(sql: Sql, run: Run) -> list[str]:
 def _log(sql: Sql, run: Run, line: int | None) -> list[str]:
     start = max(0, (run.log_lines if line is None else line) - _LINES_BEFORE)
     shown = [
-        f"{times.iso(line.time)[11:-1]} {line.level.word:<7} "
-        + words.shorten(plain(strip_colour(line.message)), 300)
-        for line in logs.read(sql, run.id, start, _LINES_BEFORE + _LINES_AFTER)
+        f"{times.iso(logged.time)[11:-1]} {logged.level.word:<7} "
+        + words.shorten(plain(strip_colour(logged.message)), 300)
+        for logged in logs.read(sql, run.id, start, _LINES_BEFORE + _LINES_AFTER)
     ]
     lead = f"Lines {start + 1:,} to {start + len(shown):,} of {run.log_lines:,}, with times in UTC."
     return [lead, _fenced("\n".join(shown))] if shown else []

@@ -10,7 +10,7 @@ from typing import IO, Any, Self
 from runglass.config.expressions import Scope
 from runglass.config.file_steps import S3, Files, Sftp
 from runglass.engine import placement
-from runglass.engine.failures import StepError
+from runglass.engine.failures import NOT_SENT, StepError
 from runglass.engine.places import staging
 from runglass.engine.places.base import Place, missing_extra
 from runglass.engine.places.local import LocalPlace
@@ -84,7 +84,7 @@ class Access:
 
     def record_unsent(self, path: str, source: IO[bytes]) -> None:
         call = Transaction(Request("PUT", path, body=_body(source)), self._context.run.pace.clock())
-        call.error = "not sent in a dry run"
+        call.error = NOT_SENT
         self._record(call)
 
     async def _call(

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import IO
 
+from runglass.engine.digests import digest
 from runglass.engine.failures import StepError
-from runglass.engine.items import digest
 from runglass.model.errors import install_hint
 from runglass.model.transactions import Headers
 

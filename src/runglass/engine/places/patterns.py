@@ -1,11 +1,11 @@
 """File patterns: `*` and `?` within a name, `[a-z]`, and `**` for any folders."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from runglass.engine.placement import folder_before_wildcards
 from runglass.engine.places.base import Entry
 from runglass.model import times
 
@@ -18,8 +18,7 @@ class Pattern:
 
     @classmethod
     def parse(cls, text: str) -> "Pattern":
-        fixed = re.split(r"[*?\[]", text)[0]
-        folder = fixed[: fixed.rfind("/") + 1]
+        folder = folder_before_wildcards(text)
         return cls(folder, tuple((text[len(folder) :] or "*").split("/")))
 
     @property

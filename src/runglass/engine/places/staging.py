@@ -3,7 +3,7 @@
 from runglass.config.expressions import Scope
 from runglass.config.file_steps import Files
 from runglass.engine import placement
-from runglass.engine.items import digest
+from runglass.engine.digests import digest
 from runglass.engine.places.base import Place, hidden_beside
 from runglass.model.runs import Run
 

@@ -19,16 +19,13 @@ from runglass.model.transactions import MAX_BODY_BYTES, to_wire
 class CommandStep(Handler):
     async def handle(self, task: Task) -> None:
         context, scope = self.context, task.scope
-        run, definition, command = (
-            context.run,
-            context.definition,
-            given(context.definition.command),
-        )
+        run, definition = context.run, context.definition
+        command = given(definition.command)
         argv = placement.arguments(command.run, scope)
         folder = run.definition.folder / (placement.path(command.cwd, scope) if command.cwd else "")
         env = dict(os.environ) | {name: value.text(scope) for name, value in command.env.items()}
         stdin = to_wire(command.stdin.text(scope)) if command.stdin else None
-        if definition.may_change_things and run.dry_run:
+        if context.is_rehearsed:
             context.log(Level.INFO, f"Would run {shlex.join(argv)}")
             if command.output == "log":
                 task.result(task.item.value)

@@ -7,8 +7,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from runglass.config.expressions import Template
+from runglass.engine.digests import digest
 from runglass.engine.failures import ITEM_ERRORS, StepError, as_step_error
-from runglass.engine.items import STAND_IN, EarlierFile, Item, digest
+from runglass.engine.items import STAND_IN, EarlierFile, Item
 from runglass.engine.step_context import StepContext
 from runglass.engine.steps.base import Refused
 from runglass.engine.task import Task
@@ -43,7 +44,7 @@ class FileGroups:
         self._context = context
         self._path = path
         self._only_path: str | None = None
-        self._owner = digest(context.run.root)
+        self._owner = digest(context.run.run.root)
         self._in_doubt: set[str] = set()
         self._earlier: dict[str, _Before] = {}
         self.traces_records = context.run.definition.pipeline.traces_file_records

@@ -10,8 +10,9 @@ from functools import partial
 from typing import IO, Any
 
 from runglass.engine import placement
+from runglass.engine.digests import digest
 from runglass.engine.failures import ITEM_ERRORS, StepError, as_step_error
-from runglass.engine.items import Item, digest
+from runglass.engine.items import Item
 from runglass.engine.places.access import Access
 from runglass.engine.places.patterns import Pattern
 from runglass.engine.steps.base import Handler, Refused, given

@@ -52,7 +52,7 @@ class FunctionStep(Handler):
         context = self.context
         python = given(context.definition.python)
         arguments = {name: value.value(task.scope) for name, value in python.args.items()}
-        if context.definition.may_change_things and context.run.dry_run:
+        if context.is_rehearsed:
             context.log(Level.INFO, f"Would call {python.function} for {task.label}")
             task.stand_in()
             return

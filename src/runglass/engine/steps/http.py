@@ -32,7 +32,7 @@ class HttpStep(Handler):
     async def handle(self, task: Task) -> None:
         context, http = self.context, self._http
         draft = draft_request(task, http)
-        if http.is_write and context.run.dry_run:
+        if context.is_rehearsed:
             task.call = self._client.record_unsent(await self._credentials.added_to(draft, task, 1))
             task.stand_in()
             return

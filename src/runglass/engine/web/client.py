@@ -2,20 +2,20 @@
 
 import asyncio
 import ssl
-import time
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import httpx2
 
 from runglass.config.http_step import Http
-from runglass.engine.failures import StepError, network_error
+from runglass.engine.failures import NOT_SENT, StepError, network_error
 from runglass.engine.step_context import StepContext
 from runglass.engine.web import fields
 from runglass.engine.web.pacing import Pacer
 from runglass.engine.web.requests import Draft, resolved
+from runglass.engine.web.stopwatch import Stopwatch
 from runglass.formats import calls, words
 from runglass.formats.remote_errors import remote_message
 from runglass.model.status import Category
@@ -33,14 +33,6 @@ from runglass.model.transactions import (
 MAX_REDIRECTS = 10
 
 _QUOTED_BYTES = 64 * 1024
-_PHASES = {
-    "connect_tcp": "connect",
-    "start_tls": "tls",
-    "send_request_headers": "send",
-    "send_request_body": "send",
-    "receive_response_headers": "wait",
-    "receive_response_body": "receive",
-}
 
 
 @dataclass(slots=True)
@@ -92,7 +84,7 @@ class WebClient:
 
     def record_unsent(self, draft: Draft) -> int | None:
         call = self._transaction(_request(draft), 1)
-        call.error = "not sent in a dry run"
+        call.error = NOT_SENT
         return self._context.record_call(call)
 
     def _confined(self, draft: Draft) -> Draft:
@@ -107,7 +99,7 @@ class WebClient:
 
     async def _send(self, draft: Draft, accept: Container[int], attempt: int) -> Reply:
         await self.pacer.take_turn()
-        request, stopwatch = _request(draft), _Stopwatch()
+        request, stopwatch = _request(draft), Stopwatch()
         request.extensions["trace"] = stopwatch.trace
         call, error = self._transaction(request, attempt), None
         chunks: list[bytes] = []
@@ -116,7 +108,7 @@ class WebClient:
                 response = await self._client.send(request, stream=True)
                 call.request.headers = _headers(request.headers)
                 call.response = _response(response)
-                await _read(response, chunks)
+                await _read(self._client, response, chunks)
         except asyncio.CancelledError:
             call.error = "interrupted"
             raise
@@ -181,30 +173,6 @@ class WebClient:
         return Transaction(sent, self._context.run.pace.clock(), attempt=attempt)
 
 
-class _Stopwatch:
-    def __init__(self) -> None:
-        self.phases: dict[str, float] = {}
-        self.began_sending = False
-        self._began = self._phase_began = time.perf_counter()
-
-    async def trace(self, event: str, about: dict[str, Any]) -> None:
-        _, name, edge = event.split(".")
-        now = time.perf_counter()
-        if edge == "started":
-            self._phase_began = now
-            # Asking a proxy for a tunnel sends nothing of the request itself.
-            self.began_sending |= (
-                name == "send_request_headers" and about["request"].method != b"CONNECT"
-            )
-        elif phase := _PHASES.get(name):
-            self.phases[phase] = round(
-                self.phases.get(phase, 0) + (now - self._phase_began) * 1000, 2
-            )
-
-    def elapsed_ms(self) -> float:
-        return round((time.perf_counter() - self._began) * 1000, 2)
-
-
 @cache
 def _system_trust() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
@@ -227,8 +195,9 @@ def _headers(headers: httpx2.Headers) -> Headers:
     return [(from_wire(name), from_wire(value)) for name, value in headers.raw]
 
 
-async def _read(response: httpx2.Response, chunks: list[bytes]) -> None:
-    size, coding = 0, fields.unknown_coding(response.headers)
+async def _read(client: httpx2.AsyncClient, response: httpx2.Response, chunks: list[bytes]) -> None:
+    fields.respell_gzip(response.headers)
+    size, coding = 0, fields.unknown_coding(response.headers, client)
     try:
         async for chunk in response.aiter_bytes():
             if coding:

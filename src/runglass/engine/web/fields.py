@@ -5,10 +5,11 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 
 import httpx2
-from httpx2._decoders import SUPPORTED_DECODERS
 
 from runglass.model import times
 
+# Other words in Content-Encoding are usually a misplaced charset, which every client ignores.
+_COMPRESSIONS = ("br", "zstd", "compress", "x-compress", "dcb", "dcz")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _LINK = re.compile(rf'<([^<>]*)>((?:{_QUOTED}|[^",<])*)')
 _PARAMETER = re.compile(rf";\s*([^\s=;]+)\s*(?:=\s*({_QUOTED}|[^;]*))?")
@@ -46,14 +47,17 @@ def _moment(text: str) -> int | None:
         return None
 
 
-def unknown_coding(headers: httpx2.Headers) -> str | None:
-    """A compression that httpx2 would pass on undone, as if it were the content.
-
-    It also gives gzip's old name, which HTTP still allows, the one that httpx2 knows.
-    """
-    codings = [name.lower() for name in headers.get_list("content-encoding", split_commas=True)]
-    if "x-gzip" in codings:
+def respell_gzip(headers: httpx2.Headers) -> None:
+    """HTTP still allows its old name, which httpx2 does not know."""
+    if "x-gzip" in (codings := _codings(headers, "content-encoding")):
         headers["content-encoding"] = ", ".join(name.removeprefix("x-") for name in codings)
-    # Other words here are usually a charset in the wrong header, which every client ignores.
-    packed = {"br", "zstd", "compress", "x-compress", "dcb", "dcz"}.difference(SUPPORTED_DECODERS)
-    return next((name for name in codings if name in packed), None)
+
+
+def unknown_coding(headers: httpx2.Headers, client: httpx2.AsyncClient) -> str | None:
+    """A compression that the client would not undo. By default it asks for all that it knows."""
+    used = (name for name in _codings(headers, "content-encoding") if name in _COMPRESSIONS)
+    return next((n for n in used if n not in _codings(client.headers, "accept-encoding")), None)
+
+
+def _codings(headers: httpx2.Headers, field: str) -> list[str]:
+    return [name.lower() for name in headers.get_list(field, split_commas=True)]

@@ -156,9 +156,8 @@ def _content(task: Task, http: Http, stated: str) -> tuple[bytes, str] | None:
     try:
         if http.json_:
             data = jsonvalues.dumps(http.json_.value(scope))
-            return data if charset == "utf-8" else data.decode().encode(
-                charset
-            ), stated or JSON_TYPE
+            data = data if charset == "utf-8" else data.decode().encode(charset)
+            return data, stated or JSON_TYPE
         if http.form:
             pairs = _pairs(http.form, scope)
             encoded = urlencode(pairs, encoding=charset, errors="surrogateescape")

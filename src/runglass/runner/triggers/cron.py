@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from runglass.engine.items import digest
+from runglass.engine.digests import digest
 from runglass.formats import words
 from runglass.model import times
 from runglass.model.schedules import cron_slots, resume_from

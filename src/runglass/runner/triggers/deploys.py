@@ -1,7 +1,7 @@
 """A run when a pipeline's definition changes."""
 
 from runglass.config.pipeline import Definition, load_definition
-from runglass.engine.items import digest
+from runglass.engine.digests import digest
 from runglass.model.errors import InputError
 from runglass.model.status import Trigger
 from runglass.runner.launch import prepare

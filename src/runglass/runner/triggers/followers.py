@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from runglass.engine.items import digest
+from runglass.engine.digests import digest
 from runglass.model.runs import Run
 from runglass.model.status import Status, Trigger
 from runglass.runner.launch import PausedError, prepare
@@ -53,7 +53,7 @@ class Followers:
         return len(ended) == _PAGE
 
     def _followers(self, run: Run) -> Iterator[Callable[[Sql], int]]:
-        is_real = not (run.is_trial or run.details.get("imported"))
+        is_real = not (run.is_trial or run.is_imported)
         for armed in self._around.triggers("after") if is_real else ():
             trigger = armed.trigger
             if trigger.after != run.name or run.status not in trigger.on:

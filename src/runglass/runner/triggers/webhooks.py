@@ -5,7 +5,7 @@ import hmac
 from collections.abc import Mapping
 from urllib.parse import parse_qsl
 
-from runglass.engine.items import digest
+from runglass.engine.digests import digest
 from runglass.formats import jsonvalues, media
 from runglass.model.errors import InputError
 from runglass.model.payloads import JSON_TYPE, Payload

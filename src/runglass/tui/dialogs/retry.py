@@ -116,7 +116,7 @@ class RetryDialog(Question):
 
     def _sentences(self) -> list[str]:
         plan, said = self.plan, self.plan.sentences()
-        if plan.run.details.get("dry_run"):
+        if plan.run.is_dry_run:
             said.append("It is a dry run again, and sends no write.")
         elif plan.definition and not (plan.done or plan.unknown or plan.risks):
             said.append("No write is recorded as done, and none is of unknown outcome.")
@@ -125,8 +125,9 @@ class RetryDialog(Question):
     @property
     def _has_choices(self) -> bool:
         run = self.plan.run
-        foreign = run.revision is None or run.details.get("imported")
-        return not (foreign or run.retried_in or run.active or run.status is Status.SKIPPED)
+        return run.is_pipeline and not (
+            run.retried_in or run.active or run.status is Status.SKIPPED
+        )
 
     def _choices(self) -> list[Line]:
         choices, revision = self.plan.choices, self.plan.run.revision

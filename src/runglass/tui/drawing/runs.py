@@ -62,7 +62,7 @@ def definition_link(run: Run) -> tuple[str | None, str | None]:
 
 def origin(run: Run) -> Line:
     """Where an imported run came from. Its old numbers mean nothing here, so they are no links."""
-    if not run.details.get("imported"):
+    if not run.is_imported:
         return []
     if not (was := run.details.get("origin")):
         source = _IMPORTS.get(run.details.get("format", ""))

@@ -25,7 +25,7 @@ def title_line(run: Run, width: int) -> Line:
         Span(run.title, "bold", *definition_link(run)),
     ]
     line = fit(line, width - width_of(outcome) - 3)
-    trial = "dry run" if run.details.get("dry_run") else ""
+    trial = "dry run" if run.is_dry_run else ""
     partly = run.details.get("until") and f"until {run.details['until']}"
     for fact in (trial, partly, run.environment, run.revision and f"revision {run.revision}"):
         longer = joined([line, [Span(fact, "muted")]]) if fact else line
