@@ -299,3 +299,13 @@ def test_a_network_file_system_is_recognised(tmp_path):
     mounts.write_text(f"/dev/a / ext4 rw 0 0\nhost:/b {tmp_path}/my\\040share nfs4 rw 0 0\n")
     assert file_system(tmp_path / "my share" / "store", mounts) == "nfs4"
     assert file_system(tmp_path / "my", mounts) == "ext4"
+
+
+def test_a_repair_waits_until_the_group_is_locked_out(home):
+    restore(home, FORMAT_VERSION)
+    home.store.chmod(0o2770)
+    with pytest.raises(StoreError, match="Other users can write in") as refusal:
+        recovery.repair(home)
+    assert f"chmod go-w {home.store}" in refusal.value.hint
+    home.store.chmod(0o2750)
+    assert recovery.repair(home).runs

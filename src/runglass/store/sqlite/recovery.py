@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shlex
 import shutil
 import sqlite3
 import stat
@@ -37,6 +38,7 @@ def repair(home: Home) -> Repair:
     """Blocks. Until its last step it changes nothing, so it can always be tried again."""
     draft = Home(home.store / "repairing")
     try:
+        _require_sole_writer(home)
         with ExitStack() as held:
             database = held.enter_context(open(home.database, "r+b", opener=_no_link)).fileno()
             _lock_out_others(home, database)
@@ -54,6 +56,19 @@ def repair(home: Home) -> Repair:
         reason = error.strerror if isinstance(error, OSError) else error
         hint = "It needs to write the store's folder, and about as much free room as the store."
         raise StoreError(f"Cannot repair {home.database}: {reason}", hint) from None
+
+
+def _require_sole_writer(home: Home) -> None:
+    """It works by path, so whoever else could change a folder could lead it to other files."""
+    for folder in (home.path, home.store):
+        status, name = folder.stat(), shlex.quote(str(folder))
+        if status.st_uid != os.geteuid():
+            raise StoreError(f"Only the owner of {folder} may repair its store")
+        if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            raise StoreError(
+                f"Other users can write in {folder}, so the store was not repaired",
+                f"Lock them out first: chmod go-w {name}. Afterwards: chmod g+w {name}",
+            )
 
 
 def _no_link(path: str, flags: int) -> int:
@@ -99,7 +114,7 @@ def _swap(home: Home, draft: Home, old: os.stat_result) -> Path:
     aside.mkdir(0o700)
     for path in (draft.database, aside):
         with suppress(PermissionError):
-            os.chown(path, old.st_uid, old.st_gid, follow_symlinks=False)
+            os.chown(path, -1, old.st_gid)
     for path in (home.database, files.log_of(home.database)):
         with suppress(FileNotFoundError):
             (aside / path.name).hardlink_to(path)
