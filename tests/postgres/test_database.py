@@ -1,17 +1,19 @@
 """Opening a store in PostgreSQL, and the ways in which it must match SQLite."""
 
 import asyncio
+import random
 
 import psycopg
 import pytest
 
+from runglass.actions.doctor import examine
 from runglass.config.store_address import StoreAddress
 from runglass.formats.needle import Needle
-from runglass.model.errors import StoreError
+from runglass.model.errors import InputError, StoreError
 from runglass.model.filters import Filter
 from runglass.model.status import Level, Status
 from runglass.record import live_recording, recorder
-from runglass.store import failures, indexer, search, upkeep
+from runglass.store import failures, indexer, marks, search, upkeep
 from runglass.store.database import Store
 from runglass.store.postgres import words
 from runglass.store.postgres.connection import PostgresConnection
@@ -53,6 +55,7 @@ async def test_a_role_that_may_only_read_can_browse(store, postgres, database, m
         ("postgresql://owner:a@hunter2@127.0.0.1:{port}/x", "percent-encode"),
         ("postgresql://owner:a/hunter2@127.0.0.1:{port}/x", "percent-encode"),
         ("postgresql://127.0.0.1:{port}/x?user=nobody&password=hunter2", "does not exist"),
+        ("postgresql://127.0.0.1:{port}?password=a@hunter2", "percent-encode"),
         ("mysql://owner:hunter2@127.0.0.1:{port}/x", "is not the address of a store"),
     ],
 )
@@ -117,3 +120,39 @@ async def test_a_small_run_holds_the_turn_to_write_for_few_round_trips(engine, m
     monkeypatch.setattr(live_recording, "GATHER_SECONDS", 60)
     await engine.run(steps)
     assert 10 < len(trips) <= 35
+
+
+async def test_a_jobs_own_database_variables_do_not_reach_the_store(home, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", "the-jobs-own")
+    monkeypatch.setenv("PGOPTIONS", "-c statement_timeout=1234")
+    async with Store(home) as store:
+        assert await store.read(lambda sql: sql.value("SHOW statement_timeout")) == "0"
+        assert not await store.read(lambda sql: sql.connection.driver.info.password)
+
+
+async def test_the_longest_names_fit_an_index_and_what_does_not_is_not_tried_again(store):
+    seeded = random.Random(1)
+
+    def noise(length):
+        return "".join(chr(seeded.randrange(0x20000, 0x2A000)) for _ in range(length))
+
+    run = await add_run(store, noise(900), group=noise(900), environment=noise(900))
+    assert len(run.name) == 200
+    for name, value in ((noise(5000), 1), ("number", 2**64)):
+        with pytest.raises(InputError, match="can't take that value"):
+            await store.write(_mark_and_count, name, value)
+
+
+def _mark_and_count(sql, name, value):
+    marks.put(sql, name, 1)
+    sql.execute("UPDATE runs SET tokens = :value", value=value)
+
+
+async def test_doctor_speaks_of_the_database_and_minds_its_password(home):
+    home.settings.write_text('store = "postgresql://me:hunter2@127.0.0.1/x"\n')
+    home.settings.chmod(0o644)
+    home.path.chmod(0o755)
+    found = {finding.subject: finding async for finding in examine(home)}
+    assert found["size"].message.startswith("Not checked")
+    assert found["permissions"].message == f"{home.settings} is open to every user"
+    assert "hunter2" not in repr(found)

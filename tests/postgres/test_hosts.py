@@ -9,12 +9,22 @@ import pytest
 
 from runglass.actions.runner_state import runner_state, waiting_for
 from runglass.actions.starting import queue_run
+from runglass.capture.rerun import start_again
 from runglass.config import keys
 from runglass.config.catalog import Catalog
-from runglass.model import filters
-from runglass.model.status import Status
+from runglass.config.host import this_host
+from runglass.config.pipeline import load_definition
+from runglass.config.settings import Settings
+from runglass.model import filters, times
+from runglass.model.events import RunFinished
+from runglass.model.status import Category, Status
 from runglass.record.sealing import unseal_transaction
-from runglass.store import history, runners, runs, transactions
+from runglass.runner.triggers.base import Surroundings
+from runglass.runner.triggers.retry_timers import RetryTimers
+from runglass.store import history, lifecycle, liveness, presence, runners, runs, transactions
+from runglass.store import queue as run_queue
+from runglass.store.database import Store
+from tests.support.cli import runglass
 from tests.support.factories import messages
 from tests.support.notifying import configure, hook
 from tests.support.pipelines import install
@@ -233,3 +243,78 @@ async def test_a_runner_without_the_groups_loses_no_notification(store, server, 
     await plain.start("serve").says("This host lacks 1 group that others have (oncall)")
     ids = [await queue() for _ in range(6)]
     await until(lambda: len(server.to("/alerts")) == len(ids), PATIENCE)
+
+
+@pytest.fixture
+def on_laptop(store, tmp_path, monkeypatch):
+    """Queues a file from outside the home on another host, and may have a worker claim it there."""
+
+    async def start(text, *, claimed):
+        file = tmp_path / "trial.yaml"
+        file.write_text(f"name: push\n{text}")
+        with monkeypatch.context() as there:
+            there.setenv("RUNGLASS_HOST", "laptop")
+            async with Store(store.home) as laptop:
+                run_id = await queue_run(laptop, load_definition(file))
+                if claimed:
+                    await laptop.write(run_queue.claim, "runner-0", ["worker-0"], 1, [run_id])
+        return run_id
+
+    return start
+
+
+async def test_a_lost_run_that_no_other_host_can_take_fails(store, on_laptop):
+    run_id = await on_laptop("steps: [{id: make, map: 1}]", claimed=True)
+    async with presence.held(store, presence.new_name("serve")):
+        await liveness.fail_lost_runs(store)
+    assert (await store.read(runs.get, run_id)).status is Status.FAILED
+
+
+async def test_a_files_scheduled_retry_is_left_to_its_host(store, queue, on_laptop):
+    text = "retry: {every: 1m, attempts: 1}\nsteps: [{id: make, map: 1}]"
+    run_id = await on_laptop(text, claimed=True)
+    await store.write(
+        lifecycle.finish, run_id, RunFinished(Status.FAILED, 1, "no", Category.RUNNER)
+    )
+    timers = RetryTimers(Surroundings(store, Catalog(store.home), Settings(), print))
+    await timers.tick(times.now())
+    (run,) = await all_runs(store)
+    assert run.next_retry_at
+
+
+async def test_a_run_that_no_runner_would_be_given_says_why(store, queue, on_laptop):
+    tied, lacking = await on_laptop("steps: [{id: make, map: 1}]", claimed=False), await queue()
+    async with (
+        presence.held(store, presence.new_name("serve")),
+        presence.held(store, presence.new_name("runner")) as name,
+    ):
+        await store.write(runners.announce, name, runners.Offer(this_host(), 1, ["other"]))
+        assert [
+            await waiting_for(store, await store.read(runs.get, n)) for n in (tied, lacking)
+        ] == [
+            "for a runner on the host that has its files",
+            "for a runner on a host that has push",
+        ]
+
+
+async def test_an_edit_of_the_settings_leaves_workers_on_their_runners_store(store, host, queue):
+    one = host("one")
+    one.home.settings.write_text(f'store = "{one.env["RUNGLASS_STORE"]}"\n')
+    service = one.start("serve", env={"RUNGLASS_STORE": ""})
+    await service.says("Serving")
+    one.home.settings.write_text("concurrency = 1\n")
+    await service.says("Until it is restarted")
+    await reaches(store, await queue(), Status.SUCCESS)
+    assert not one.home.database.exists()
+
+
+async def test_a_command_is_retried_in_the_store_that_it_has_moved_to(home, postgres, monkeypatch):
+    url = postgres.url(postgres.new_database(like="prepared"))
+    monkeypatch.setenv("RUNGLASS_STORE", "sqlite")
+    runglass("exec", "false", expect=1)
+    runglass("migrate", url)
+    monkeypatch.setenv("RUNGLASS_STORE", url)
+    async with Store(home) as store:
+        retry = await start_again(store, await store.read(runs.get, 1))
+        assert (await store.read(runs.get, 1)).retried_in == retry
+        await reaches(store, retry, Status.FAILED)

@@ -6,13 +6,19 @@ import threading
 import pytest
 
 from runglass.capture import losses
+from runglass.config.settings import load_settings
 from runglass.config.store_address import StoreAddress
 from runglass.model.errors import StoreUnreachableError
+from runglass.model.notifications import Delivery
 from runglass.model.status import Status
-from runglass.store import liveness, marks, runs
+from runglass.notify.notifier import Notifier
+from runglass.record.recorder import Recorder
+from runglass.store import liveness, marks, notifications, runs
 from runglass.store.database import Store
 from runglass.store.postgres import connection, leases
 from tests.support.factories import add_run, messages
+from tests.support.notifying import configure, hook
+from tests.support.pipelines import Engine
 from tests.support.processes import PATIENCE, waiting_for
 from tests.support.receiving import runs_become
 from tests.support.waiting import until
@@ -145,3 +151,50 @@ async def test_cancelling_a_scan_stops_it_in_the_server(store):
     scan.cancel()
     assert await store.scan(runs.get, run.id) == run
     assert not await store.read(sleeping)
+
+
+async def test_a_run_outwaits_a_long_outage_and_forgets_no_write(store, server, link, monkeypatch):
+    server.routes["/writes"] = lambda _: link.cut() or {}
+    monkeypatch.setenv("RUNGLASS_STORE", link.url)
+    flush, flushes = Recorder.flush, []
+
+    def impatient(self, **options):
+        flushes.append(flush(self, **options | {"patience": 0}))
+        return flushes[-1]
+
+    def given_up_twice():
+        return sum(bool(each.done() and each.exception()) for each in flushes) >= 2
+
+    with Recorder(store.home) as recorder:
+        monkeypatch.setattr(Recorder, "flush", impatient)
+        steps = 'steps: [{id: push, http: {method: POST, url: "{{ vars.api }}/writes"}}]'
+        running = asyncio.create_task(Engine(store, recorder, server).run(steps))
+        await until(lambda: running.done() or given_up_twice(), PATIENCE)
+        link.mend()
+        await running
+    run = await store.read(runs.get, 1)
+    assert (run.status, run.unknown_writes, len(server.to("/writes"))) == (Status.SUCCESS, 0, 1)
+
+
+async def test_a_patient_store_waits_to_open_and_to_write(store, link):
+    patient = Store(store.home, address=StoreAddress(store.home, link.url))
+    patient.outage_patience, patient.report_outage = PATIENCE, lambda _: link.mend()
+    link.cut()
+    asyncio.get_running_loop().call_later(0.1, link.mend)
+    async with patient:
+        link.cut()
+        assert await patient.write(marks.advance, "once", None, 1)
+
+
+async def test_a_notifier_that_was_given_up_for_lost_settles_nothing(store, server):
+    go = threading.Event()
+    configure(store.home, hook(server), rules='{group = "oncall", on = ["failed"]}')
+    server.routes["/alerts"] = lambda _: {"waited": go.wait(PATIENCE)}
+    async with Notifier(store) as notifier:
+        await notifier.tick(settings := load_settings(store.home))
+        await add_run(store, "job", Status.FAILED)
+        await notifier.tick(settings)
+        await until(lambda: server.to("/alerts"), PATIENCE)
+        await store.write(lambda sql: sql.execute("UPDATE notifications SET sender = 'another'"))
+        go.set()
+    assert (await store.read(notifications.get, 1)).status is Delivery.RUNNING

@@ -15,6 +15,7 @@ from runglass.config.catalog import Catalog
 from runglass.config.home import Home
 from runglass.config.secrets import required_secrets
 from runglass.config.settings import Settings, load_settings
+from runglass.config.store_address import has_password
 from runglass.formats import words
 from runglass.model.errors import (
     InputError,
@@ -64,7 +65,7 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
         if isinstance(error, StoreUnreachableError):
             mend = "Check the server, and the address in RUNGLASS_STORE or config.toml."
         yield Finding("store", "problem", error.message, error.hint or mend)
-    for finding in (*_permissions(home), *_pipelines(home, settings)):
+    for finding in (*_permissions(home, settings), *_pipelines(home, settings)):
         yield finding
     if settings:
         for finding in await asyncio.to_thread(list, _channels(home, settings, last_errors)):
@@ -88,22 +89,26 @@ async def _store(store: Store, settings: Settings) -> AsyncIterator[Finding]:
         message = f"It is on a network file system ({kind}), where a second machine would damage it"
         yield Finding("store", "warning", message, "Keep the home on a local disk.")
     free, budget = shutil.disk_usage(store.home.store).free, settings.retention.size
-    if free < settings.notifications.low_disk:
+    if not store.shared and free < settings.notifications.low_disk:
         mend = "Set ages or a size under [retention] in config.toml, then: runglass prune"
         yield Finding("size", "warning", f"Only {words.size(free)} of the disk is free", mend)
-    elif budget and await store.read(upkeep.used_bytes) > budget:
+    elif budget and await store.scan(upkeep.used_bytes) > budget:
         yield Finding(
             "size", "warning", f"Over its budget of {words.size(budget)}", "runglass prune"
         )
+    elif store.shared:
+        yield Finding("size", "ok", "Not checked: the database's disk can't be seen from here")
     else:
         yield Finding("size", "ok", f"{words.size(free)} of the disk is free")
     if store.readonly:
-        mend = f"To record or retry, you need to be able to write {store.home.store}."
+        place = store.address if store.shared else store.home.store
+        mend = f"To record or retry, you need to be able to write {place}."
         yield Finding("permissions", "warning", "You may only read the store", mend)
     elif size > _LARGEST_INDEX_CHECK:
         yield Finding("search", "ok", "Not checked: in a store this large, that would hold up runs")
     else:
-        for problem in await store.write(search_index.check):
+        # Only SQLite's check is a write, and this one need not take the turn of every host.
+        for problem in await (store.scan if store.shared else store.write)(search_index.check):
             yield Finding("search", "problem", problem, "runglass doctor --reindex")
 
 
@@ -137,9 +142,11 @@ async def _runner(store: Store, settings: Settings) -> Finding:
     return Finding("runner", "ok", "serve is not running, and nothing needs it")
 
 
-def _permissions(home: Home) -> Iterator[Finding]:
+def _permissions(home: Home, settings: Settings | None) -> Iterator[Finding]:
     anyone, writers = stat.S_IRWXO, stat.S_IWGRP | stat.S_IWOTH
     secret = [home.secret_key, home.path / "signing.key", *home.secrets.glob("*.env")]
+    if settings and has_password(settings.store):
+        secret.append(home.settings)
     trusted = [home.path, home.settings, home.public_key, home.pipelines, *home.pipeline_files()]
     found = []
     for paths, bits, exposure, change in (

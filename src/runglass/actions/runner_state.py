@@ -9,6 +9,7 @@ from runglass.config.home import Home
 from runglass.config.host import this_host
 from runglass.formats import words
 from runglass.model.runs import Run
+from runglass.model.status import Trigger
 from runglass.store import presence, queue, runners
 from runglass.store.database import Store
 
@@ -45,8 +46,11 @@ async def waiting_for(store: Store, run: Run) -> str:
     holder, ahead = await store.read(queue.obstacles, run)
     if not state.working:
         return "for a runner: start runglass serve"
-    unserved = await store.read(runners.unserved, [run.id]) if store.shared else []
-    if unserved and this_host() not in state.hosts:
+    # A runner that was started for its own runs takes them whatever it offers.
+    has_own_runner = this_host() in state.hosts and not presence.living_here(store.home, "serve")
+    if store.shared and not has_own_runner and await store.read(runners.is_stranded, run.id):
+        if run.trigger is Trigger.FILES or await store.read(runners.is_tied_to_host, run.id):
+            return "for a runner on the host that has its files"
         return f"for a runner on a host that has {run.name}"
     if holder:
         return f"for run {holder}, which handles the same records"

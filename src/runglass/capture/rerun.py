@@ -1,7 +1,6 @@
 """Retrying a command: only for the user who ran it, in a process of its own."""
 
 import asyncio
-import fcntl
 import json
 import os
 import shlex
@@ -24,7 +23,18 @@ from runglass.store import payloads, runs
 from runglass.store.database import Store
 
 # They describe a login or a surrounding recording, which is over.
-_PASSING = ("SSH_", "TMUX", "STY", "DISPLAY", "DBUS_", "KRB5CCNAME", "XDG_SESSION", "GPG_TTY")
+_PASSING: tuple[str, ...] = (
+    "SSH_",
+    "TMUX",
+    "STY",
+    "DISPLAY",
+    "DBUS_",
+    "KRB5CCNAME",
+    "XDG_SESSION",
+    "GPG_TTY",
+)
+# The retry is recorded where its original is now, and under the name of the host that makes it.
+_PASSING += ("RUNGLASS_STORE", "RUNGLASS_HOST")
 
 
 @dataclass(slots=True)
@@ -128,9 +138,6 @@ async def _load(home: Home, run_id: int) -> tuple[Run, dict[str, Any]]:
 
 
 def _retry(home: Home, run_id: int) -> int:
-    # Held from the check that there is no retry until this one is stored.
-    turn = os.open(home.locks, os.O_RDONLY)
-    fcntl.flock(turn, fcntl.LOCK_EX)
     run, plan = asyncio.run(_load(home, run_id))
     os.chdir(plan["cwd"])
     os.environ.clear()
@@ -138,7 +145,10 @@ def _retry(home: Home, run_id: int) -> int:
 
     def answer(recorder: Recorder, recording: LiveRecording) -> None:
         recorder.flush(synced=True).result()
-        os.close(turn)
+        if recording.taken_over:
+            recorder.close()
+            asyncio.run(_load(home, run_id))  # Its refusal names the other retry.
+            raise RunglassError(f"Run {run.id} was already retried")
         print(recording.id, flush=True)
         nowhere = os.open(os.devnull, os.O_WRONLY)
         os.dup2(nowhere, 1)

@@ -12,6 +12,9 @@ OWN_FILE = "sqlite"
 """Stands for the file in the home, which is the default."""
 
 _PATTERN = rf"(?:{OWN_FILE}|postgres(?:ql)?://.*)$"
+_HANDED_DOWN = "RUNGLASS_RUNNERS_STORE"
+# Taken out of the environment, so that the programs which a worker starts don't get the password.
+_runners_store = os.environ.pop(_HANDED_DOWN, None)
 
 
 @dataclass(slots=True, frozen=True)
@@ -22,7 +25,7 @@ class StoreAddress:
 
     @classmethod
     def of(cls, home: Home) -> "StoreAddress":
-        if chosen := os.environ.get(VARIABLE, "").strip():
+        if chosen := _runners_store or os.environ.get(VARIABLE, "").strip():
             return cls.parse(home, chosen, VARIABLE)
         return cls.parse(home, _from_settings(home), f"store in {home.settings}")
 
@@ -34,12 +37,16 @@ class StoreAddress:
                 f"{source} is not the address of a store",
                 f"Give postgresql://user@host/database, or {OWN_FILE} for the home's own file.",
             )
-        if "@" in re.sub(r"^\w+://[^/@]*@", "", text):
+        if "@" in re.sub(r"^\w+://(?![^/@]*\?\w+=)[^/@]*@", "", text):
             raise StoreError(
                 f"{source} can be read in more than one way",
                 "In the password, percent-encode @ as %40 and / as %2F.",
             )
         return cls(home, None if text == OWN_FILE else text)
+
+    def workers_environment(self) -> dict[str, str]:
+        """Keeps a worker on its runner's store, whatever becomes of the settings meanwhile."""
+        return {**os.environ, _HANDED_DOWN: self.url or OWN_FILE}
 
     def exists(self) -> bool:
         """False once the home is deleted, as a demo's is. Opening the store would make it again."""
@@ -51,6 +58,10 @@ class StoreAddress:
             return str(self.home.database)
         scheme, _, rest = self.url.partition("://")
         return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+def has_password(address: str) -> bool:
+    return bool(re.search(r"://[^/@]*:[^/@]+@|[?&](ssl)?password=", address))
 
 
 def _from_settings(home: Home) -> object:

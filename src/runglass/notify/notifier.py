@@ -100,10 +100,14 @@ class Notifier:
         if status is Delivery.FAILED and item.system_attempts < wanted.system_limit(item.event):
             wait = wanted.backoff * _BACKOFF_FACTOR**item.system_attempts
             status, due_at = Delivery.PENDING, now + min(wait, max(wanted.backoff, times.HOUR))
+
+        def settle(sql: Sql) -> None:
+            if deliveries.is_sending(sql, self._name, item.id):
+                deliveries.settle(sql, item, now, status, error, response, due_at)
+
         while True:
             with suppress(StoreError):
-                outcome = (status, error, response, due_at)
-                return await self._store.write(deliveries.settle, item, now, *outcome)
+                return await self._store.write(settle)
             await asyncio.sleep(1)
 
     def _attempt(self, settings: Settings, item: Notification) -> _Result:

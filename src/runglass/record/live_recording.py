@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from runglass.formats import words
 from runglass.model import times
-from runglass.model.errors import RunglassError, StoreError
+from runglass.model.errors import RunglassError, StoreError, StoreUnreachableError
 from runglass.model.events import RunFinished
 from runglass.model.logs import LogLine
 from runglass.model.runs import Run
@@ -50,11 +51,17 @@ class LiveRecording(Recording):
         self.emit(end)
 
     async def commit(self, *, synced: bool = True) -> None:
-        """Raises StoreError unless all that was emitted is stored, under this producer."""
+        """Raises StoreError unless all that was emitted is stored, under this producer.
+
+        A worker waits out an outage: giving up would fail its run, and forget what it has sent.
+        """
         with self._lock:
             # Even with nothing new, a batch must be written: only that shows who holds the run.
             self.pending_bytes += 1
-        await asyncio.wrap_future(self._recorder.flush(synced=synced))
+        while True:
+            with suppress(StoreUnreachableError) if self.worker else nullcontext():
+                await asyncio.wrap_future(self._recorder.flush(synced=synced))
+                break
         if self.taken_over:
             raise StoreError(f"Run {self.id} was ended or taken over by another process")
 

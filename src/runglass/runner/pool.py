@@ -174,6 +174,7 @@ class Pool:
                 *(self._store.home.path, worker.name),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
+                env=self._store.address.workers_environment(),
                 start_new_session=True,
             )
         assert worker.process.stdin and worker.process.stdout

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 
 from runglass.config.catalog import Catalog
 from runglass.config.settings import load_settings
@@ -69,18 +70,20 @@ class Service:
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             # It often comes twice, so it never counts as a second Ctrl+C.
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._stopping.set)
-        async with presence.held(store, self._name), self._notifier, asyncio.TaskGroup() as tasks:
+        async with presence.held(store, self._name), self._notifier, AsyncExitStack() as serving:
             # This lock tells others to leave their runs to us, so it goes before the draining.
-            async with presence.held(store, presence.new_name("serve")):
+            await serving.enter_async_context(presence.held(store, presence.new_name("serve")))
+            async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._pool.run())
                 if listening:
                     tasks.create_task(self._listen(listening))
                 duties = [tasks.create_task(self._repeat(*duty)) for duty in self._duties()]
                 self._announce_pipelines(f"Serving {home.path}")
                 await self._stopping.wait()
-            for duty in duties:
-                duty.cancel()
-            self._pool.drain()
+                await serving.aclose()
+                for duty in duties:
+                    duty.cancel()
+                self._pool.drain()
 
     def stop(self) -> None:
         """Take no more runs."""
@@ -116,6 +119,8 @@ class Service:
     async def _reload_settings(self, _: int) -> None:
         """A bad edit is reported, and the old settings stay."""
         settings = load_settings(self._store.home)
+        if settings.store != self._around.settings.store:
+            self._report(f"Until it is restarted, serve goes on using {self._store.address}")
         if settings != self._around.settings:
             self._around.settings = settings
             self._pool.offer = self._around.offer()

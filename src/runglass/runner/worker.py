@@ -21,7 +21,7 @@ from runglass.notify import wake
 from runglass.record.recorder import Recorder
 from runglass.runner.pool import ENOUGH, READY, SPENT
 from runglass.store import presence, queue
-from runglass.store.database import LOCK_PATIENCE_SECONDS, Store
+from runglass.store.database import Store
 from runglass.store.sql import Sql
 
 _CLAIMING_SECONDS = 0.25
@@ -55,9 +55,9 @@ async def _work(home: Home, name: str, orders: BinaryIO, answers: BinaryIO) -> N
     reader = asyncio.StreamReader()
     loop = asyncio.get_running_loop()
     _, pipe = await loop.connect_read_pipe(lambda: _Orders(reader), orders)
-    recorder = Recorder(home, name)
-    async with Store(home) as store, presence.held(store, name):
-        store.outage_patience = LOCK_PATIENCE_SECONDS
+    recorder, store = Recorder(home, name), Store(home)
+    store.outage_patience = float("inf")  # Only its time limit ends a run during an outage.
+    async with store, presence.held(store, name):
         # If its runner has died, someone may be ending the run as lost just now. This waits for
         # them, so that the run is either found ended, or never taken for lost.
         with suppress(StoreError):
@@ -73,6 +73,7 @@ async def _work(home: Home, name: str, orders: BinaryIO, answers: BinaryIO) -> N
                 answers.write(READY if fit else SPENT)
             if not fit:
                 break
+        store.outage_patience = 0
         await wake.if_outstanding(store)  # Its runner may have been killed.
     recorder.close()
 

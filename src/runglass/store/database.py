@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 import aiosqlite
@@ -68,7 +68,7 @@ class Store:
         self.outage: StoreUnreachableError | None = None
         """Set while a database server is out of reach."""
         self.outage_patience = 0.0
-        """How long a `read` waits for it to come back."""
+        """How long opening it, or a query, waits for the server to come back."""
         self.report_outage: Callable[[str], None] = lambda _: None
         """Told once when an outage begins, and once when it is over."""
         self._outages = 0
@@ -87,7 +87,7 @@ class Store:
         self._closing = threading.Event()
         if not self.readonly:
             self.home.create()
-        self.readonly = (await self._lane("read")).connection.readonly
+        self.readonly = (await self._patiently(lambda: self._lane("read"))).connection.readonly
         if self.shared and not self.readonly:
             from runglass.store import shared_keys
 
@@ -113,14 +113,7 @@ class Store:
 
     async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A quick query, on one consistent snapshot."""
-        began = time.monotonic()
-        while True:
-            try:
-                return await self._read("read", lambda sql: query(sql, *args, **kwargs))
-            except StoreUnreachableError:
-                if time.monotonic() - began >= self.outage_patience:
-                    raise
-            await asyncio.sleep(_RECONNECT_SECONDS)
+        return await self._read("read", lambda sql: query(sql, *args, **kwargs))
 
     async def scan(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A query that may be long. It holds up no `read`, and cancelling it stops the work."""
@@ -142,7 +135,9 @@ class Store:
 
     async def alone(self, lane: str, query: Callable[[Sql], T]) -> T:
         """Outside any transaction, and so without waiting for a turn to write."""
-        return await self._call(lane, lambda sql: sql.connection.alone(query, sql))
+        return await self._patiently(
+            lambda: self._call(lane, lambda sql: sql.connection.alone(query, sql))
+        )
 
     async def changes(self, heartbeat: float | None = None) -> AsyncGenerator[bool]:
         """Yields True at once and after each write by anyone, or False at a quiet heartbeat.
@@ -178,19 +173,34 @@ class Store:
             # Over a cut network each try takes seconds, and a watcher is trying already.
             raise StoreUnreachableError(self.outage.message)
         long, cancellable = lane.startswith("scan"), Sql()
+
+        def work(sql: Sql) -> T:
+            return sql.connection.read(query, sql, long=long)
+
         try:
-            return await self._call(
-                lane, lambda sql: sql.connection.read(query, sql, long=long), cancellable
-            )
+            return await self._patiently(lambda: self._call(lane, work, cancellable))
         except asyncio.CancelledError:
             cancellable.cancel()
             raise
 
     async def _write(self, query: Callable[[Sql], T], *, synced: bool) -> T:
         self.require_writable()
-        return await self._call(
-            "write", lambda sql: sql.connection.write(query, sql, synced=synced)
+        return await self._patiently(
+            lambda: self._call("write", lambda sql: sql.connection.write(query, sql, synced=synced))
         )
+
+    async def _patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """A write that failed so was not committed, or is `repeatable`."""
+        deadline = time.monotonic() + self.outage_patience
+        while True:
+            try:
+                return await attempt()
+            except StoreUnreachableError:
+                if time.monotonic() >= deadline:
+                    raise
+                await asyncio.sleep(_RECONNECT_SECONDS)
+                if self._closing.is_set():
+                    raise
 
     async def _call(self, lane: str, work: Callable[[Sql], T], given: Sql | None = None) -> T:
         sql = given or Sql()

@@ -114,6 +114,12 @@ def settle(
     )
 
 
+def is_sending(sql: Sql, sender: str, number: int) -> bool:
+    """False once another has taken it over from a sender that seemed to be gone."""
+    held = "SELECT 1 FROM notifications WHERE id = :id AND sender = :sender"
+    return bool(sql.row(held, id=number, sender=sender))
+
+
 def orphaned(sql: Sql) -> list[Notification]:
     """Those that were being sent by a process that is gone."""
     rows = sql.rows(f"SELECT id, sender FROM {_UNDER_WAY} AND +status = 'running'")

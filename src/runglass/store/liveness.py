@@ -6,7 +6,7 @@ from runglass.model import times
 from runglass.model.errors import StoreFullError
 from runglass.model.events import RunFinished
 from runglass.model.status import Category, Level, Status
-from runglass.store import lifecycle, outbox, presence, runs
+from runglass.store import lifecycle, outbox, presence, runners, runs
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -17,7 +17,7 @@ LOST = "The process that ran it ended unexpectedly"
 async def fail_lost_runs(store: Store) -> list[int]:
     """End the runs whose process is gone. Every front end calls this, so none needs a runner.
 
-    Where hosts share the store, a pipeline's run is handed to another runner, if there is one.
+    Where hosts share the store, a pipeline's run is handed to another runner, if any could take it.
 
     One that may only read, or finds the disk full, sees them as ended from then on.
     """
@@ -57,7 +57,7 @@ def _fail_lost(sql: Sql) -> list[int]:
         worker, supervisor, host = sql.rows(
             "SELECT producer, supervisor, host FROM runs WHERE id = :id", id=run_id
         )[0]
-        if supervisor and others_serve:
+        if supervisor and others_serve and not runners.is_tied_to_host(sql, run_id):
             release(sql, run_id, worker, f"Its runner on {host} was lost")
         else:
             end_lost_run(sql, run_id, Status(status), LOST)

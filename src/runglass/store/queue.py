@@ -96,13 +96,14 @@ def still_pending(sql: Sql, ids: Collection[int]) -> list[int]:
 
 def obstacles(sql: Sql, run: Run) -> tuple[int | None, int]:
     """For a pending run: the run that holds its ledger, and how many are ahead of it."""
-    holder = sql.value(f"SELECT id FROM {_HOLDERS} AND ledger = :ledger", ledger=run.ledger)
-    ahead = sql.value(
-        f"SELECT count(*) FROM {_WAITING} AND (priority, id) < (:priority, :id)",
-        priority=runs.PRIORITIES.index(run.priority),
-        id=run.id,
-    )
-    return holder, ahead
+    ahead = f"{_WAITING} AND (priority, id) < (:priority, :id)"
+    place = {"priority": runs.PRIORITIES.index(run.priority), "id": run.id, "ledger": run.ledger}
+    holder = sql.value(f"SELECT id FROM {_HOLDERS} AND ledger = :ledger", **place)
+    if holder is None and sql.connection.shared:
+        # It keeps its turn even while it waits for a host that is down.
+        first = f"SELECT id FROM {ahead} AND ledger = :ledger ORDER BY priority, id LIMIT 1"
+        holder = sql.value(first, **place)
+    return holder, sql.value(f"SELECT count(*) FROM {ahead}", **place)
 
 
 def active_run(sql: Sql, name: str, environment: str) -> int | None:

@@ -183,7 +183,7 @@ def rebuild(sql: Sql) -> None:
 
 
 def check(sql: Sql) -> list[str]:
-    """What is wrong with the index, in sentences; `rebuild` mends it. Needs a write transaction."""
+    """What is wrong with the index, in sentences; `rebuild` mends it. On SQLite it is a write."""
     problems = []
     if damage := sql.connection.words.damage(sql):
         problems.append(f"The search index is damaged: {damage}")

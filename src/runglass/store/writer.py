@@ -68,6 +68,8 @@ def apply(sql: Sql, batch: PackedBatch) -> int | None:
     )
     if row is None and events[RunQueued]:
         queued = events[RunQueued][0]
+        if batch.producer and queued.retry_of and _is_retried(sql, queued.retry_of):
+            return None  # Two people, perhaps on two hosts, retried a command at once.
         created = lifecycle.create(sql, batch.run, batch.producer, queued)
         row = (created, batch.producer, 0, 0, queued.ledger)
     # A last batch is sent again if its commit got no answer, and by then the run has no producer.
@@ -97,6 +99,10 @@ def apply(sql: Sql, batch: PackedBatch) -> int | None:
     for finished in events[RunFinished]:
         lifecycle.finish(sql, run_id, finished)
     return run_id
+
+
+def _is_retried(sql: Sql, run_id: int) -> bool:
+    return bool(sql.value("SELECT retried_in FROM runs WHERE id = :id", id=run_id))
 
 
 def _update_totals(sql: Sql, run_id: int, batch: PackedBatch, log_lines: int) -> None:

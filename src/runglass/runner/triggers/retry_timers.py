@@ -1,10 +1,11 @@
 """Scheduled retries. Nobody is there to accept a risk, so one with any is not made."""
 
+from runglass.config.host import this_host
 from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
 from runglass.runner.retries import RetryChoices, make_retry, plan_pipeline_retry
 from runglass.runner.triggers.base import Surroundings
-from runglass.store import definitions, queue, runs
+from runglass.store import definitions, queue, runners, runs
 
 
 class RetryTimers:
@@ -18,8 +19,14 @@ class RetryTimers:
         for run in await store.read(queue.due_retries, now):
             with self._around.isolated(f"The scheduled retry of {run.name}"):
                 paused = await store.read(definitions.paused)
-                if run.name not in paused | await self._around.lacking("pipelines"):
+                if run.name not in paused and not await self._is_for_another_host(run):
                     await self._retry(run)
+
+    async def _is_for_another_host(self, run: Run) -> bool:
+        store = self._around.store
+        if store.shared and await store.read(runners.is_tied_to_host, run.id):
+            return run.host != this_host()
+        return run.name in await self._around.lacking("pipelines")
 
     async def _retry(self, run: Run) -> None:
         store = self._around.store

@@ -8,10 +8,16 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 import psycopg
-from psycopg.errors import LockNotAvailable
+from psycopg.errors import DiskFull, LockNotAvailable, ProgramLimitExceeded
 
 from runglass.config.store_address import StoreAddress
-from runglass.model.errors import StoreBusyError, StoreError, StoreUnreachableError
+from runglass.model.errors import (
+    InputError,
+    StoreBusyError,
+    StoreError,
+    StoreFullError,
+    StoreUnreachableError,
+)
 from runglass.store.connection import Connection, Loading, Row, T, Upkeep, Values, WordIndex
 from runglass.store.postgres import dialect, leases, loading, schema, upkeep, words
 from runglass.store.sql import Sql
@@ -206,6 +212,11 @@ class PostgresConnection(Connection):
             yield
         except (psycopg.IntegrityError, psycopg.errors.SyntaxError):
             raise
+        except (psycopg.DataError, ProgramLimitExceeded) as error:
+            # Not a StoreError, which the recorder would try again for ever, holding up the rest.
+            raise InputError(f"PostgreSQL can't take that value: {_reason(error)}") from error
+        except DiskFull as error:
+            raise StoreFullError(self._address) from error
         except psycopg.Error as error:
             if not hasattr(self, "driver") or (self.driver.closed and _is_connection(error)):
                 raise self._unreachable(error) from error

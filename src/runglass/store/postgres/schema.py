@@ -30,6 +30,10 @@ _CLIENT = {
     "keepalives_count": 3,
     "tcp_user_timeout": 10_000,
 }
+# libpq would take these from PGPASSWORD and the like, which a recorded job sets for itself.
+_NOT_FROM_VARIABLES = dict.fromkeys(
+    ("host", "hostaddr", "port", "dbname", "user", "password", "options"), ""
+)
 _SESSION = {
     "search_path": "runglass",
     "tcp_keepalives_idle": "4",
@@ -59,7 +63,7 @@ def connect(address: StoreAddress) -> Driver:
             f"The address of the store {address} is not valid",
             "Check its options, and percent-encode the password.",
         ) from None
-    options: dict[str, Any] = _CLIENT | given
+    options: dict[str, Any] = _CLIENT | ({} if "service" in given else _NOT_FROM_VARIABLES) | given
     driver: Driver = psycopg.connect(autocommit=True, **options)
     driver.adapters.register_loader("numeric", _WholeNumber)
     # One type for every size of number, so that a statement is prepared once.
