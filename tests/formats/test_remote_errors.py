@@ -27,7 +27,7 @@ from runglass.formats.remote_errors import remote_message
         (b'{"message":"Cut \\u00e9","trace":"aaa', "Cut é"),
         (b"<Error><Code>NoSuchKey</Code><Message>A &amp; B</Message></Error>", "NoSuchKey: A & B"),
         (b"<s:Fault><faultstring><![CDATA[Bad <id>]]></faultstring></s:Fault>", "Bad <id>"),
-        (b"<html><title>502 Bad Gateway</title><h1><b>Bad Gateway</b></h1>", "502 Bad Gateway"),
+        (b"<html><title>502 Bad Gateway</title><h1><b>Bad Gateway</b></h1>", "Bad Gateway"),
         (b"upstream timed out\n", "upstream timed out"),
         (b"word " * 1000, None),
         (b"\0\1\2", None),

@@ -49,7 +49,7 @@ ANSWERS = {
     ),
     "gateway page": (
         {"/orders": Reply(GATEWAY, 502, HTML)},
-        ("external", "502: 502 Bad Gateway", "A gateway could not reach", "HTML page"),
+        ("external", "502: Bad Gateway", "A gateway could not reach", "HTML page"),
     ),
     "moved address": (
         {"/orders": Reply({"error": "No such route"}, 404)},

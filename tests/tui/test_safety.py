@@ -55,6 +55,8 @@ async def test_text_is_shown_as_typed_everywhere(store, text, shown):
         tooltip = user.app.screen.get_child_by_type(Tooltip)
         await until(lambda: tooltip.display)
         assert shown in str(tooltip.content)
+        await user.press("j")
+        await until(lambda: not tooltip.display)
         await user.press("q", "/")
         user.app.post_message(events.Paste(text))
         await until(lambda: shown in user.rows[1])

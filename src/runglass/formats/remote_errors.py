@@ -130,7 +130,10 @@ def _element_text(text: str, tag: str) -> str:
 
 
 def _from_html(text: str) -> str:
-    title, heading = _html_text(text, "title"), _html_text(text, "h[12]")
+    # A page's title often repeats the status, which stands before this message already.
+    title, heading = (
+        re.sub(r"^[45]\d\d[ :-]+", "", _html_text(text, tag)) for tag in ("title", "h[12]")
+    )
     if title in heading or heading in title:
         return max(title, heading, key=len)
     return f"{title}: {heading}"

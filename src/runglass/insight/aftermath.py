@@ -45,5 +45,6 @@ def what_expired(run: Run) -> list[str]:
 
 
 def _sentence(item: Notification) -> str:
-    told = _SENTENCES[item.status].format(f"{item.receiver} ({item.group}) of {item.event}")
+    whom = f"{item.receiver} ({item.group})"
+    told = _SENTENCES[item.status].format(f"{whom} of the event '{item.event}'")
     return f"{told}: {item.reason.rstrip('.')}." if item.reason else f"{told}."

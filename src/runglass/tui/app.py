@@ -114,6 +114,7 @@ class Explorer(PersonalApp, inherit_bindings=False):
         """Finish each key before the next, so that keys typed ahead meet the right screen."""
         if isinstance(event, events.Key) and not event.is_forwarded:
             self.page.tell([])
+            self.screen._clear_tooltip()
             if isinstance(field := self.focused, Field) and event.is_printable:
                 field.replace(event.character or "", *field.selection)
                 return

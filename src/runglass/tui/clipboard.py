@@ -93,6 +93,8 @@ def _to_tmux(data: bytes, environ: Environment) -> Delivery | None:
             return Delivery(True, "tmux", f"Copied to tmux's buffer. {caution}")
     elif _tmux(environ, "load-buffer", "-", data=data) is None:
         return None
+    elif not device:
+        return Delivery(True, "tmux", "Copied to tmux's buffer only: no terminal is attached.")
     elif not (sent := _to_terminal(data, partial(_write_to, device), {"TERM": term})).copied:
         reason = sent.message.removeprefix("Not copied: ")
         return Delivery(True, "tmux", f"Copied to tmux's buffer only: {reason}")

@@ -39,7 +39,7 @@ def outcome_counts(figures: Figures) -> Line:
         [
             [Span(words.count(figures.runs, "run"))],
             [Span(f"{figures.failed:,} failed", "error")] * bool(figures.failed),
-            [Span(f"{warned:,} warnings", "warning")] * bool(warned),
+            [Span(f"{warned:,} with warnings", "warning")] * bool(warned),
         ]
     )
 

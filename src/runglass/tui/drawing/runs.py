@@ -111,7 +111,7 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
     ]
     if width >= _FIGURES_FROM:
         operations = run.ok_operations + run.failed_operations
-        row.append(cell(f"{operations:,} ops" * bool(operations), 11, "muted", right=True))
+        row.append(cell(words.count(operations, "op") * bool(operations), 11, "muted", right=True))
         row.append(cell(words.size(run.data_bytes) * bool(run.data_bytes), 10, "muted", right=True))
     # Only what still needs someone keeps its colour.
     is_dealt_with = run.resolved_at or run.retried_in
@@ -120,7 +120,8 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
     )
     news = joined(retry_news(run))
     room = width - width_of(row) - 2
-    if room >= _MIN_REMARK or not (reason or width_of(news) > max(0, room)):
+    needed = min(width_of(reason), _MIN_REMARK) + width_of(news)
+    if room >= max(_MIN_REMARK, needed) or not (reason or width_of(news) > max(0, room)):
         return [[*row, Span("  "), *_remark(reason, news, room)] if reason or news else row]
     lead = Span(f"{' ' * 10 * (width >= 60)}└ ", "muted")
     return [row, [lead, *_remark(reason, news, width - len(lead.text))]]
@@ -199,7 +200,12 @@ def day_heading(day: date, totals: Mapping[Status, int] | None, width: int) -> L
         return [Span("  "), label]
     left = [status_icon(worst(totals)), Span(" "), label]
     counts = [
-        [Span(f"{totals[status]:,} {status}", status_look(status))]
+        [
+            Span(
+                f"{totals[status]:,} {'with ' * (status is Status.WARNINGS)}{status}",
+                status_look(status),
+            )
+        ]
         for status in WORST_FIRST
         if totals.get(status) and status is not Status.SUCCESS
     ]

@@ -65,6 +65,8 @@ class OperationList(DatedTable[ListedOperation]):
         ]
         unusual = operation.outcome is not Outcome.PROCESSED and width < 100
         error = operation.error_type or operation.outcome.replace("_", " ") * unusual
+        if f"→ {error}" in (operation.detail or "") and width >= 100:
+            error = ""
         # An item with nothing after it may take the rest of the row.
         size = min(label, width // 7) if error or operation.detail else 0
         columns.append(cell(operation.item, size) if size else Span(operation.item))
