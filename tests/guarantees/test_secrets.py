@@ -206,7 +206,7 @@ async def test_a_python_job(store, server, tmp_path, monkeypatch, under_exec):
 
 @pytest.mark.parametrize("under_exec", [True, False], ids=["exec", "api"])
 async def test_a_job_that_reads_the_homes_secrets_itself(store, home, under_exec):
-    (home.secrets / "staging.env").write_text("SHOP=zq7in-a-file\n")
+    (home.secrets / "staging.env").write_text("not a line of this file\nSHOP=zq7in-a-file\n")
     os.mkfifo(home.secrets / "never-written.env")
     job = python("""
         import logging, sys, runglass

@@ -117,6 +117,7 @@ password changed
 the default login and password are kept; machine learning password reset; login failed password old
 CREATE USER 'me'@'%' IDENTIFIED BY '«it''s»'; ALTER USER me IDENTIFIED WITH sha256 BY "«word»"
 create user me identified by «word»; grant all on a.* to me identified by '«word»'
+ALTER USER me PASSWORD '{{ secrets.DB }}'; CREATE USER me IDENTIFIED BY '%s'
 rows are identified by 'id', and IDENTIFIED BY name
 alter role me login password '«word»' valid until 'infinity'; the password 'rules' apply
 CREATE ROLE me PASSWORD E'«it''s»'; select PASSWORD('«word»')

@@ -54,9 +54,9 @@ def _response(event: dict[str, Any], notes: list[str]) -> Response:
     whole = not too_long and (event.get("whole") or len(data) == _length(headers))
     if event.get("chunked"):
         data, whole = _unchunked(data)
-    encoding = (header(headers, "content-encoding") or "").lower()
+    encoding = header(headers, "content-encoding")
     if data and not event.get("decoded"):
-        for name in reversed(encoding.replace(",", " ").split()):
+        for name in content_encodings.outermost_first(encoding):
             decoded = content_encodings.decoded(data, name, MAX_KEPT_BYTES + 1)
             if decoded is None:
                 notes.append(f"The response's body is still in its {name} encoding.")

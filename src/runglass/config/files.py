@@ -1,7 +1,6 @@
 """Reading the small text files that people write."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +37,8 @@ def read_text(path: Path) -> str:
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    import tomllib  # Not for a job that only reads its secrets.
+
     if long_key := _LONG_KEY.search(text):
         number = text.count("\n", 0, long_key.start()) + 1
         raise InputError(f"{path}:{number}: a key has more than {MAX_KEY_PARTS} parts")

@@ -28,13 +28,23 @@ def available_secrets(home: Home, environment: str, names: Iterable[str]) -> dic
     # The name may come from the store, and must not lead to a file that its writers made.
     readable = "/" not in environment and os.path.exists(path)  # noqa: PTH110
     readable = readable and not are_withheld(home, environment)
-    found = _parsed(read_text(path), path) if readable else {}
+    found = _checked_values(read_text(path), path) if readable else {}
     return found | {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
+def legible_secrets(path: Path) -> dict[str, str]:
+    """For masking, where one bad line must not leave the other secrets in the open."""
+    return _values(read_text(path))
+
+
+@lru_cache(maxsize=16)
+def _values(text: str) -> dict[str, str]:
+    entries = parse_stream(io.StringIO(text))
+    return {entry.key: entry.value for entry in entries if entry.key and entry.value}
+
+
 @lru_cache(maxsize=8)
-def _parsed(text: str, path: Path) -> dict[str, str]:
-    found: dict[str, str] = {}
+def _checked_values(text: str, path: Path) -> dict[str, str]:
     for entry in parse_stream(io.StringIO(text)):
         if entry.error or _CURLY_QUOTED.match(entry.original.string):
             # The line itself may hold a secret, so it is not quoted.
@@ -42,9 +52,7 @@ def _parsed(text: str, path: Path) -> dict[str, str]:
             number = entry.original.line + written[: -len(written.lstrip())].count("\n")
             hint = slip_in(written) or "Put a value with quotes or line ends between quotes."
             raise InputError(f"{path}:{number}: this is not NAME=value", hint)
-        if entry.key and entry.value:
-            found[entry.key] = entry.value
-    return found
+    return _values(text)
 
 
 def are_withheld(home: Home, environment: str) -> bool:

@@ -1,6 +1,15 @@
 """Undoing the Content-Encoding of a body."""
 
+import gzip
+import io
 import zlib
+
+_PIECE_BYTES = 256 * 1024
+
+
+def outermost_first(content_encoding: str | None) -> list[str]:
+    """The encodings that the header names, in the order in which to undo them."""
+    return (content_encoding or "").lower().replace(",", " ").split()[::-1]
 
 
 def decoded(data: bytes, encoding: str, limit: int) -> bytes | None:
@@ -29,9 +38,13 @@ def decoded(data: bytes, encoding: str, limit: int) -> bytes | None:
 
 
 def _gunzipped(data: bytes, limit: int) -> bytes:
-    members: list[bytes] = []
-    while limit > 0 and (not members or data.startswith(b"\x1f\x8b")):
-        inflater = zlib.decompressobj(31)
-        members.append(inflater.decompress(data, limit))
-        data, limit = inflater.unused_data, limit - len(members[-1])
-    return b"".join(members)
+    """Of a body that was cut short, or has other bytes after its end, all that came before."""
+    content = bytearray()
+    with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        try:
+            while piece := file.read1(min(limit - len(content), _PIECE_BYTES)):
+                content += piece
+        except (EOFError, gzip.BadGzipFile):
+            if not data.startswith(b"\x1f\x8b"):
+                raise
+    return bytes(content)

@@ -15,11 +15,11 @@ _NAMED = re.compile(rb"""\bsecrets(?:\.|\[\s*['"]+)(\w+)""")
 def declare_files(masker: Masker, home: Home) -> Masker:
     """The secrets of all of the home's environments."""
     for path in _files(home):
-        from runglass.config.secrets import available_secrets
+        from runglass.config.secrets import legible_secrets
 
         # Those who share a home may not be allowed to read its secrets.
-        with suppress(InputError, OSError):
-            for name, value in available_secrets(home, path.stem, ()).items():
+        with suppress(InputError):
+            for name, value in legible_secrets(path).items():
                 masker.declare(name, value)
     return masker
 

@@ -10,6 +10,7 @@ from runglass.record.secret_names import (
     is_complaint,
     is_ordinary_value,
     is_password_name,
+    is_placeholder,
     is_secret_name,
     looks_random,
 )
@@ -36,7 +37,7 @@ def items(data: bytes, name_end: int) -> Iterator[tuple[int, int]]:
 def is_secret_item(name: str, item: bytes) -> bool:
     """Lists also hold the names of secrets, the words of a text and a validator's complaints."""
     value, plural = from_wire(item), name.lower().endswith("s")
-    if is_ordinary_value(value) or is_complaint(item) or value.startswith(("{{", "${")):
+    if is_ordinary_value(value) or is_complaint(item) or is_placeholder(value):
         return False
     if plural and (is_password_name(name) or name.lower().endswith("keys")):
         return True

@@ -13,6 +13,7 @@ from runglass.record.secret_names import (
     is_doubtful_name,
     is_ordinary_value,
     is_password_name,
+    is_placeholder,
     is_secret_name,
     looks_random,
 )
@@ -199,7 +200,7 @@ def _is_credible(layout: str, name: str, value: str, scheme: int) -> bool:
     """Prose such as "bad token: expired" or "the password was wrong" holds no secret."""
     if is_ordinary_value(value.rstrip(",;.)}")):
         return False
-    if value.startswith(("{{", "${")) or (layout == "labelled" and value.startswith(("{", "["))):
+    if is_placeholder(value) or (layout == "labelled" and value.startswith(("{", "["))):
         return False
     if _DATE.fullmatch(value) and not is_password_name(name):
         return False

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from runglass.model.masks import Spelling
 from runglass.model.transactions import from_wire
 from runglass.record import named_values, phrases, program_options, token_shapes
-from runglass.record.secret_names import is_ordinary_value
+from runglass.record.secret_names import is_ordinary_value, is_placeholder
 
 _SHORT_BYTES = 256
 
@@ -45,5 +45,6 @@ def _scan(data: bytes) -> Iterator[Found]:
     for start, end, name in token_shapes.secrets(data):
         yield Found(start, end, name)
     for start, end in (*program_options.passwords(data), *phrases.passwords(data, folded)):
-        if not is_ordinary_value(from_wire(data[start:end])):
+        value = from_wire(data[start:end])
+        if not (is_ordinary_value(value) or is_placeholder(value)):
             yield Found(start, end, "password")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from runglass.config.home import Home
-from runglass.formats.content_encodings import decoded
+from runglass.formats.content_encodings import decoded, outermost_first
 from runglass.formats.display import settle, strip_colour
 from runglass.model.events import CursorSaved, Event, RunFinished, RunQueued, RunStarted, TokensUsed
 from runglass.model.logs import MAX_LINE_CHARACTERS, LogLine
@@ -276,6 +276,6 @@ def _wire(text: str) -> bytes:
 
 
 def _inflated(data: bytes, encodings: str) -> bytes:
-    for encoding in reversed(encodings.lower().replace(",", " ").split()):
+    for encoding in outermost_first(encodings):
         data = data and (decoded(data, encoding, MAX_BODY_BYTES) or b"")
     return data

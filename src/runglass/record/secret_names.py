@@ -94,6 +94,11 @@ def is_ordinary_value(value: str) -> bool:
     return value.lower() in _ORDINARY_VALUES or not value.strip("*•")
 
 
+def is_placeholder(value: str) -> bool:
+    """Whether it only says where a secret goes, as in a template."""
+    return value.startswith(("{{", "${")) or value in ("%s", "?")
+
+
 def is_secret_variable(name: str, value: str) -> bool:
     """Whether to mask an environment variable's value wherever it appears."""
     if name in ("PWD", "OLDPWD") or len(value) < _MIN_VARIABLE_LENGTH or is_ordinary_value(value):
