@@ -37,6 +37,9 @@ BOMB = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" 
         (HEAD + "  - {id: x, map: 1, on_error: {timeot: fail}}", "Did you mean timeout?"),
         (HEAD + "  - {id: x, command: [sh, -c, 'echo {{ item }}']}", "data can't name the program"),
         (HEAD + "  - {id: x, http: {url: u, body: {a: 1}}}", "write json or form in its place"),
+        (HEAD + "  - {id: x, command: [sh, -ce, '{{ item }}']}", "data can't name the program"),
+        (HEAD + "  - {id: x, command: 'bash -c -o posix -- {{ item }}'}", "data can't name"),
+        (HEAD + "  - {id: x, http: {url: u, accept: 299-200}}", "holds no status"),
         (HEAD + "  - {id: x, command: 'a | b'}", "| needs a shell"),
         (
             HEAD + "  - {id: x, http: {url: u, timeout: soon}}",
@@ -140,3 +143,16 @@ def test_bad_settings_name_their_line(home):
     home.settings.write_text("# settings\nconcurency = 2\n")
     with pytest.raises(InputError, match=r"config.toml:2: unknown key 'concurency'. Did you mean"):
         load_settings(home)
+
+
+def test_a_broken_file_does_not_bring_back_a_deleted_pipeline(home):
+    home.create()
+    path = home.pipelines / "a.yaml"
+    path.write_text(HEAD + "  - {id: x, command: [sh, -ce, 'echo \"$1\"', _, '{{ item }}']}")
+    catalog = Catalog(home)
+    assert catalog.definitions
+    path.unlink()
+    catalog.refresh()
+    path.write_text("name: [")
+    catalog.refresh()
+    assert (catalog.definitions, list(catalog.problems)) == ({}, [path])

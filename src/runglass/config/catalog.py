@@ -32,6 +32,8 @@ class Catalog:
             if stamps[path] != self._stamps.get(path):
                 self._read(path)
         self._stamps = stamps
+        # A broken file must not bring back a pipeline that was deleted under its name.
+        self._last_good = {path: self._last_good[path] for path in self._last_good.keys() & stamps}
         definitions: dict[str, Definition] = {}
         problems = {path: error for path, error in self._broken.items() if path in stamps}
         for path in stamps:

@@ -5,6 +5,8 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from runglass.config.steps import STEP_KEYS_INSIDE
+
 _SHORT_FORMS = {
     "Command": ["string", "array"],
     "Python": ["string"],
@@ -13,7 +15,6 @@ _SHORT_FORMS = {
     "TriggerDefinition": ["string"],
     "Part": ["string", "number"],
 }
-_SHARED_WITH_THE_STEP = ("key", "idempotent", "not_applied", "on_error")
 
 
 class _Generator(GenerateJsonSchema):
@@ -26,7 +27,7 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
     parts = schema["$defs"]
     step = parts["StepDefinition"]["properties"]
     for name in ("Http", "Command", "Python"):
-        parts[name]["properties"] |= {key: step[key] for key in _SHARED_WITH_THE_STEP}
+        parts[name]["properties"] |= {key: step[key] for key in STEP_KEYS_INSIDE}
     parts["Command"]["properties"]["run"] = {"type": ["string", "array"]}
     parts["TriggerDefinition"]["properties"]["on"]["type"] = ["array", "string"]
     for name, types in _SHORT_FORMS.items():

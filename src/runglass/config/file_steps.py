@@ -6,17 +6,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from runglass.config.expressions import Template
 from runglass.config.step_fields import Format, Text
-from runglass.config.validation import (
-    AnyCase,
-    Duration,
-    OneOrMany,
-    Section,
-    problem,
-)
+from runglass.config.validation import AnyCase, Duration, OneOrMany, Section, problem
 from runglass.formats.records import Layout
 from runglass.model import times
 
 PLACES = ("file", "sftp", "s3")
+_ACTIONS = ("list", "read", "write", "copy_")
 
 
 def _delimiter(value: Any) -> str:
@@ -61,16 +56,16 @@ class Files(Records):
 
     @property
     def action(self) -> str:
-        return self.one_of("list", "read", "write", "copy_").rstrip("_")
+        return self.one_of(*_ACTIONS).rstrip("_")
 
     @property
     def path(self) -> Template:
-        chosen: Template = getattr(self, self.one_of("list", "read", "write", "copy_"))
+        chosen: Template = getattr(self, self.one_of(*_ACTIONS))
         return chosen
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
-        self.one_of("list", "read", "write", "copy_")
+        self.one_of(*_ACTIONS)
         return self
 
 

@@ -19,6 +19,13 @@ def inside(folder: Path, name: str) -> Path:
     return folder / name
 
 
+def user_state() -> Path:
+    """This user's own folder, whichever home they use."""
+    from platformdirs import user_state_path
+
+    return user_state_path("runglass")
+
+
 @dataclass(slots=True, frozen=True)
 class Home:
     path: Path
@@ -80,12 +87,18 @@ class Home:
         """Where this user keeps what others must not change. It may not exist yet."""
         if self.path.stat().st_uid == os.geteuid():
             return self.path
+        return user_state() / "homes" / self.digest
+
+    @property
+    def signing_key(self) -> Path:
+        return inside(self.own_folder, "signing.key")
+
+    @property
+    def digest(self) -> str:
+        """Names what a user keeps for this home outside it."""
         from hashlib import sha256
 
-        from platformdirs import user_state_path
-
-        digest = sha256(os.fsencode(self.path.resolve())).hexdigest()[:16]
-        return user_state_path("runglass") / "homes" / digest
+        return sha256(os.fsencode(self.path.resolve())).hexdigest()[:16]
 
     def settings_unparsed(self) -> bytes:
         """For a quick look. Of a file that is too large, and will be refused, only the start."""

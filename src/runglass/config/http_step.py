@@ -6,12 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from runglass.config.expressions import Template
 from runglass.config.step_fields import Keys, Rate, Statuses, Text, Value
-from runglass.config.validation import (
-    AnyCase,
-    Duration,
-    Section,
-    problem,
-)
+from runglass.config.validation import AnyCase, Duration, Section, problem
 from runglass.model import times
 from runglass.model.transactions import READ_METHODS
 
@@ -65,9 +60,7 @@ class Part(Section):
     filename: Text | None = None
     type: str | None = None
 
-    @classmethod
-    def expand_shorthand(cls, data: Any) -> Any:
-        return data if isinstance(data, dict) else {"value": data}
+    main_key = "value"
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

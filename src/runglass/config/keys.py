@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from runglass.config.home import Home, inside
+from runglass.config.home import Home
 from runglass.model.errors import RunglassError
 
 
@@ -40,7 +40,7 @@ def read_key(path: Path) -> bytes:
 
 def sign(home: Home, message: bytes) -> str:
     """This user's signature. Those who can only write the store cannot forge it."""
-    path = inside(home.own_folder, "signing.key")
+    path = home.signing_key
     try:
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -58,7 +58,7 @@ def _signature(key: bytes, message: bytes) -> str:
 
 
 def signed_by_me(home: Home, message: bytes, *signatures: str) -> bool:
-    if not os.path.lexists(inside(home.own_folder, "signing.key")):
+    if not os.path.lexists(home.signing_key):
         return False
     mine = sign(home, message).encode()
     return any(hmac.compare_digest(mine, signature.encode()) for signature in signatures)

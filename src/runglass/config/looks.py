@@ -1,15 +1,12 @@
 """When this user last looked at a home's dashboard. It is kept outside the home, which several
 people may share, or only read."""
 
-import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from platformdirs import user_state_path
 
-from runglass.config.home import Home
+from runglass.config.home import Home, user_state
 from runglass.model.stats import Look
 
 
@@ -27,5 +24,4 @@ def remember(home: Home, look: Look) -> None:
 
 
 def _file(home: Home) -> Path:
-    digest = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:16]
-    return user_state_path("runglass") / "looks" / digest
+    return user_state() / "looks" / home.digest

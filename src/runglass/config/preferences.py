@@ -3,8 +3,7 @@
 from contextlib import suppress
 from typing import Literal
 
-from platformdirs import user_state_path
-
+from runglass.config.home import user_state
 from runglass.model.errors import InputError
 
 Preference = Literal["theme", "times"]
@@ -13,12 +12,12 @@ Preference = Literal["theme", "times"]
 def get(what: Preference) -> str:
     """Empty until a choice is made."""
     with suppress(OSError, UnicodeError):
-        return (user_state_path("runglass") / what).read_text("utf-8").strip()
+        return (user_state() / what).read_text("utf-8").strip()
     return ""
 
 
 def keep(what: Preference, choice: str) -> None:
-    path = user_state_path("runglass") / what
+    path = user_state() / what
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{choice}\n", "utf-8", "replace")

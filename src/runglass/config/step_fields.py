@@ -6,11 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import PlainValidator, WithJsonSchema
 
 from runglass.config.expressions import Template
-from runglass.config.validation import (
-    AnyCase,
-    checked,
-    problem,
-)
+from runglass.config.validation import AnyCase, checked, problem
 from runglass.config.yaml_source import SourceText
 from runglass.model import times
 from runglass.model.errors import InputError
@@ -43,6 +39,8 @@ def _statuses(value: Any) -> frozenset[int]:
         spelled = re.sub(r"^(\d)xx$", r"\g<1>00-\g<1>99", str(entry).strip().lower())
         if not (span := re.fullmatch(r"(\d{1,3})(?:\s*-\s*(\d{1,3}))?", spelled)):
             raise problem(f"{entry!r} is not a status. Write it like 404, 2xx or 200-299.")
+        if span[2] and int(span[2]) < int(span[1]):
+            raise problem(f"{entry!r} holds no status. Put the lower one first.")
         found.update(range(int(span[1]), int(span[2] or span[1]) + 1))
     return frozenset(found)
 

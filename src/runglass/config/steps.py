@@ -12,20 +12,8 @@ from pydantic import Field, WithJsonSchema, model_validator
 from runglass.config.expressions import Template
 from runglass.config.file_steps import S3, Files, Publish, Records, Sftp
 from runglass.config.http_step import Http
-from runglass.config.step_fields import (
-    Condition,
-    Reaction,
-    Statuses,
-    Text,
-    Value,
-)
-from runglass.config.validation import (
-    AnyCase,
-    Duration,
-    Name,
-    Section,
-    problem,
-)
+from runglass.config.step_fields import Condition, Reaction, Statuses, Text, Value
+from runglass.config.validation import AnyCase, Duration, Name, Section, problem
 from runglass.config.yaml_source import SourceText
 from runglass.model.errors import suggest
 from runglass.model.status import Category
@@ -38,7 +26,10 @@ ERROR_TYPES = (
     *("connection", "timeout", "certificate", "expression", "schema", "format"),
     *("not_found", "denied", "command", "code", "limit"),
 )
+STEP_KEYS_INSIDE = ("key", "idempotent", "not_applied", "on_error")
+"""They belong to the step, and read just as well beside `url` or `run`."""
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
+_OPTIONS_WITH_C = r"(?=(?:.* )?-[A-Za-z]*c)(?>(?:[-+][A-Za-z]*[oO] \w+|[-+][\w-]*)(?: |$))+"
 
 
 class Command(Records):
@@ -60,14 +51,21 @@ class Command(Records):
     def _data_is_never_code(self) -> Self:
         words = [str(word.source) for word in self.run]
         for index, word in enumerate(self.run):
-            in_shell = any(PurePath(earlier).name in _SHELLS for earlier in words[:index])
-            is_script = in_shell and re.fullmatch(r"-[a-z]*c", words[index - 1])
-            if (index == 0 or is_script) and word.names - {"vars"}:
+            if word.names - {"vars"} and (index == 0 or _leads_to_script(words[:index])):
                 raise problem(
                     "data can't name the program or be part of a shell script."
                     ' Pass it as an argument or in env, and use "$1" or "$NAME".'
                 )
         return self
+
+
+def _leads_to_script(words: list[str]) -> bool:
+    """Whether a shell would run the next word, as after `sh -c`, `sh -ce` or `bash -c -x --`."""
+    shells = [index for index, word in enumerate(words) if PurePath(word).name in _SHELLS]
+    if not shells:
+        return False
+    only_options = (re.fullmatch(_OPTIONS_WITH_C, " ".join(words[at + 1 :])) for at in shells)
+    return bool(re.fullmatch(r"-[a-z]*c", words[-1]) or any(only_options))
 
 
 def _words(line: str) -> Iterator[str]:
@@ -90,9 +88,7 @@ class Python(Section):
     args: dict[str, Value] = {}
     writes: bool = True
 
-    @classmethod
-    def expand_shorthand(cls, data: Any) -> Any:
-        return data if isinstance(data, dict) else {"function": data}
+    main_key = "function"
 
 
 class Check(Section):
@@ -100,18 +96,14 @@ class Check(Section):
     finding: Text | None = None
     evidence: Value | None = None
 
-    @classmethod
-    def expand_shorthand(cls, data: Any) -> Any:
-        return data if isinstance(data, dict) else {"that": data}
+    main_key = "that"
 
 
 class Checkpoint(Section):
     cursor: Text
     start: Value = Template(None)
 
-    @classmethod
-    def expand_shorthand(cls, data: Any) -> Any:
-        return data if isinstance(data, dict) else {"cursor": data}
+    main_key = "cursor"
 
 
 class StepDefinition(Section):
@@ -145,10 +137,9 @@ class StepDefinition(Section):
         if isinstance(data.get("on_error"), str):
             data["on_error"] = {"default": data["on_error"]}
         for kind in ("http", "command", "python"):
-            # These belong to the step, and read just as well beside `url` or `run`.
             if isinstance(data.get(kind), dict):
                 data[kind] = dict(data[kind])
-                for key in data[kind].keys() & {"key", "idempotent", "not_applied", "on_error"}:
+                for key in data[kind].keys() & set(STEP_KEYS_INSIDE):
                     return cls.expand_shorthand({key: data[kind].pop(key)} | data)
         return data
 

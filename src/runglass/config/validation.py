@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, ClassVar, TypeVar, cast
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -44,6 +44,8 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=False
     )
+    main_key: ClassVar[str | None] = None
+    """What a value stands for when it is written in place of the whole section."""
 
     @model_validator(mode="before")
     @classmethod
@@ -60,7 +62,7 @@ class Section(BaseModel):
 
     @classmethod
     def expand_shorthand(cls, data: Any) -> Any:
-        return data
+        return {cls.main_key: data} if cls.main_key and not isinstance(data, dict) else data
 
     def one_of(self, *keys: str) -> str:
         """For validators: the one of these keys that is given."""
