@@ -7,6 +7,8 @@ from runglass.formats import words
 from runglass.model.status import Category
 from runglass.model.transactions import Transaction
 
+NOT_LET_IN = (401, 403, 407)
+
 _REMEMBERED = 50
 _BODY_BYTES = 4096
 _NETWORK = (
@@ -26,7 +28,7 @@ class FailedCall:
 
     @property
     def category(self) -> Category | None:
-        if self.status in (401, 403, 407):
+        if self.status in NOT_LET_IN:
             return Category.AUTHENTICATION
         if self.status is None or self.status >= 500 or self.status in (408, 429):
             return Category.EXTERNAL

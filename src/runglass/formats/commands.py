@@ -8,7 +8,7 @@ from runglass.formats import shell
 from runglass.formats.shell import Piece, Variable
 from runglass.formats.words import size
 from runglass.model.masks import Mask, Spelling
-from runglass.model.transactions import BodyState, Transaction
+from runglass.model.transactions import BodyState, Transaction, to_wire
 
 # Set already, so that `:?` would not stop the command, or with a meaning to the shell or curl.
 _TAKEN = re.compile(
@@ -64,10 +64,10 @@ class Draft:
         self._used: list[Variable] = []
 
     def url(self) -> Masked:
-        return self._masked("url", shell.to_bytes(self.request.url))
+        return self._masked("url", to_wire(self.request.url))
 
     def header(self, index: int) -> Masked:
-        return self._masked(f"header:{index}", shell.to_bytes(self.request.headers[index][1]))
+        return self._masked(f"header:{index}", to_wire(self.request.headers[index][1]))
 
     def body(self) -> Masked:
         return self._masked("body", self.request.body.data)

@@ -9,7 +9,7 @@ from runglass.formats.file_commands import file_command
 from runglass.formats.shell import Piece, Variable, word
 from runglass.formats.words import shorten
 from runglass.model.errors import InputError
-from runglass.model.transactions import BodyState, Transaction, header
+from runglass.model.transactions import BodyState, Transaction, from_wire, header
 
 __all__ = ["Command", "command_for"]
 
@@ -43,7 +43,7 @@ def command_for(transaction: Transaction) -> Command:
     pipe = ""
     if body is not None:
         pieces = draft.pieces(body)
-        if len(body.data) <= _MAX_INLINE_BYTES and shell.to_text(body.data).isprintable():
+        if len(body.data) <= _MAX_INLINE_BYTES and from_wire(body.data).isprintable():
             options.append(f"--data-raw {word(*pieces)}")
         else:
             pipe = f"{shell.writer(pieces)} |\n"

@@ -11,8 +11,8 @@ from runglass.formats.slips import slip_in
 from runglass.model.errors import InputError
 
 BOM = b"\xef\xbb\xbf"
+TOO_DEEP = "The JSON is nested too deeply"
 
-_TOO_DEEP = "The JSON is nested too deeply"
 _NEGATIVE_ZERO = re.compile(rb"-0(?![\w.-])")
 
 
@@ -55,7 +55,7 @@ def loads(data: bytes | str) -> Any:
         before = error.object[: error.start].encode(errors="replace")
         raise syntax_error("JSON", "half of a character", before) from None
     except RecursionError:
-        raise InputError(_TOO_DEEP) from None
+        raise InputError(TOO_DEEP) from None
 
 
 def dumps(value: Any) -> bytes:
@@ -66,7 +66,7 @@ def dumps(value: Any) -> bytes:
         except (TypeError, UnicodeEncodeError):
             return _encoder.encode(_simplified(value))
     except RecursionError:
-        raise InputError(_TOO_DEEP) from None
+        raise InputError(TOO_DEEP) from None
     except (TypeError, ValueError, msgspec.EncodeError) as error:
         raise InputError(f"This cannot be written as JSON: {error}") from None
 

@@ -45,14 +45,10 @@ class LineReader:
         self._head = LogLine(0, Level.INFO, "")
         self._head_time: int | None = None
         self._count = 0
-        self._error: str | None = None
+        self.last_error: str | None = None
+        """The last exception or error. An exception outranks the errors just after it."""
         self._error_at = 0
         self._thrown_at = -_NEARBY_LINES
-
-    @property
-    def last_error(self) -> str | None:
-        """The last exception or error. An exception outranks the errors just after it."""
-        return self._error
 
     @property
     def lines_since_error(self) -> int:
@@ -136,7 +132,7 @@ class LineReader:
         return True
 
     def _note_exception(self, line: str) -> None:
-        self._error = line
+        self.last_error = line
         self._error_at = self._thrown_at = self._count
 
     def _note_error(self, message: str) -> None:
@@ -144,4 +140,4 @@ class LineReader:
             # A record with its traceback inside: the exception is the last line.
             lines = message.split("\n")
             message = lines[-1] if _TRACEBACK in message else message
-        self._error, self._error_at = message, self._count
+        self.last_error, self._error_at = message, self._count

@@ -74,7 +74,7 @@ def charset(media_type: str | None) -> str:
     """The declared charset, by Python's name for it. UTF-8 if there is no usable one."""
     if declared := _CHARSET.search(media_type or ""):
         try:
-            b"\xff".decode(declared[1], "replace")
+            b"\xff".decode(declared[1], "replace")  # Not every codec is a charset.
             return codecs.lookup(declared[1]).name
         except (LookupError, ValueError):
             pass

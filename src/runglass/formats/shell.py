@@ -11,6 +11,7 @@ from itertools import groupby
 
 from runglass.formats.display import plain
 from runglass.model.masks import Spelling
+from runglass.model.transactions import from_wire, to_wire
 
 _CHARACTERS_A_LINE = 500
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -46,24 +47,13 @@ class Variable:
 Piece = bytes | Variable
 
 
-def to_bytes(text: str) -> bytes:
-    try:
-        return text.encode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return text.encode("utf-8", "surrogatepass")
-
-
-def to_text(data: bytes) -> str:
-    return data.decode("utf-8", "surrogateescape")
-
-
 def word(*pieces: Piece) -> str:
     """One argument. It cannot hold a NUL."""
     spelled = ""
     for is_literal, run in groupby(pieces, key=lambda piece: isinstance(piece, bytes)):
         group = list(run)
         if is_literal:
-            spelled += _literal(to_text(b"".join(p for p in group if isinstance(p, bytes))))
+            spelled += _literal(from_wire(b"".join(p for p in group if isinstance(p, bytes))))
         else:
             spelled += "".join(_expansion(p) for p in group if isinstance(p, Variable))
     return spelled or "''"
@@ -126,7 +116,7 @@ def _expansion(variable: Variable) -> str:
 
 
 def _bytes_writer(data: bytes) -> str:
-    text = to_text(data)
+    text = from_wire(data)
     sample = text[:4096].translate({9: " ", 10: " ", 13: " "})
     if "\0" in text or sum(not c.isprintable() for c in sample) > len(sample) / 4:
         return continued(["printf %s", *_cut(b64encode(data).decode())]) + " | base64 -d"
@@ -151,4 +141,4 @@ def _escaped(text: str) -> str:
 
 
 def _octal(character: str) -> str:
-    return "".join(f"\\0{byte:03o}" for byte in to_bytes(character))
+    return "".join(f"\\0{byte:03o}" for byte in to_wire(character))

@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import quote_plus
 
-from runglass.capture.importers import documents
+from runglass.capture.importers import documents, masked
 from runglass.capture.importers.har_format import (
     PHASES,
     Content,
@@ -240,4 +240,4 @@ def _restore(call: Transaction, entry: Entry, extras: Extras) -> None:
         state, size = extras.response_body
         data = _data(entry.response.content or Content())
         call.response.body = Body(data, state, original_size=_size(size) or None)
-    documents.check_masks(call.masks, documents.places_in(call))
+    masked.check_call_masks(call)

@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import msgspec
 
-from runglass.capture.importers import documents
+from runglass.capture.importers import documents, masked
 from runglass.capture.importers import journal_format as lines
 from runglass.capture.importers.source import Source
 from runglass.capture.importers.staging import Imported, Naming, Staging
@@ -197,7 +197,7 @@ def _step(line: lines.StepFinished) -> Step:
 
 def _payload(line: lines.Produced) -> Payload:
     body = line.body.body()
-    documents.check_masks(line.masks, {"body": body.data})
+    masked.check_masks(line.masks, {"body": body.data})
     described = (line.step_number, line.media_type, line.label)
     return Payload(body.data, *described, state=body.state, masks=line.masks)
 
@@ -230,5 +230,5 @@ def _transaction(line: lines.Called, time: int) -> Transaction:
         line.notes,
         line.masks,
     )
-    documents.check_masks(call.masks, documents.places_in(call))
+    masked.check_call_masks(call)
     return call

@@ -1,6 +1,9 @@
-"""How imported data is masked."""
+"""How imported data is masked, and the masks that come with an export."""
 
 from runglass.config.home import Home
+from runglass.model.errors import InputError
+from runglass.model.masks import Mask
+from runglass.model.transactions import Transaction, to_wire
 from runglass.record.home_secrets import declare_files
 from runglass.record.masking import Masker
 from runglass.record.recognition import Found
@@ -11,6 +14,28 @@ _MARKER_START = "‹".encode()
 def masker_for(home: Home, *, exported: bool = False) -> Masker:
     """It knows the secrets of all of the home's environments, since a file may be from any."""
     return declare_files(_MarkerKeeper() if exported else Masker(), home)
+
+
+def check_masks(masks: list[Mask], places: dict[str, bytes]) -> None:
+    """Masks that were exported with their data must still fit it."""
+    ends: dict[str, int] = {}
+    for mask in masks:
+        data = places.get(mask.place, b"")
+        expired = mask.place.endswith("body") and not data
+        inside = ends.get(mask.place, 0) <= mask.start < mask.end <= (len(data) or 2**53)
+        if not inside or not (expired or _MARKER_START in data[mask.start : mask.start + 4]):
+            raise InputError(f"The mask of {mask.name} does not fit the {mask.place}")
+        ends[mask.place] = mask.end
+
+
+def check_call_masks(call: Transaction) -> None:
+    places = {"url": to_wire(call.request.url)}
+    for side, message in (("", call.request), ("response.", call.response)):
+        if message:
+            places[f"{side}body"] = message.body.data
+            for index, (_, value) in enumerate(message.headers):
+                places[f"{side}header:{index}"] = to_wire(value)
+    check_masks(call.masks, places)
 
 
 class _MarkerKeeper(Masker):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+from runglass.capture.blame import NOT_LET_IN
 from runglass.capture.importers.masked import masker_for
 from runglass.model.events import RunQueued
 from runglass.model.runs import DEFAULT_ENVIRONMENT, Revision, Run
@@ -16,7 +17,6 @@ from runglass.store import imports, runs, writer
 from runglass.store.database import Store
 
 _BATCH_BYTES = 2 * 1024 * 1024
-_REFUSED = (401, 403, 407)
 
 
 @dataclass(slots=True, frozen=True)
@@ -85,5 +85,5 @@ class Staging(Recording):
 
 
 def category_of(failed: Transaction) -> Category:
-    refused = failed.response and failed.response.status in _REFUSED
+    refused = failed.response and failed.response.status in NOT_LET_IN
     return Category.AUTHENTICATION if refused else Category.EXTERNAL

@@ -102,7 +102,7 @@ class Signals:
         end = _time(span.end_time_unix_nano)
         start = _time(span.start_time_unix_nano) or end or self._now
         status = span.status or wire.Status()
-        failed = status.code == 2 or str(status.code).upper().endswith(("2", "ERROR"))
+        failed = str(status.code).upper().endswith(("2", "ERROR"))
         attributes = wire.attributes(span.attributes)
         events, thrown = [], ""
         for event in span.events or ():
