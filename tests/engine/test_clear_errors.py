@@ -11,6 +11,9 @@ import asyncio
 def empty(item): return next(iter([]))
 def interrupted(item): raise KeyboardInterrupt
 def cancelled(item): raise asyncio.CancelledError
+async def awaits_cancelled(item):
+    (helper := asyncio.ensure_future(asyncio.sleep(60))).cancel()
+    await helper
 """
 
 
@@ -27,6 +30,7 @@ def cancelled(item): raise asyncio.CancelledError
         ('python: "code.py:empty"', "StopIteration"),
         ('python: "code.py:interrupted"', "KeyboardInterrupt"),
         ('python: "code.py:cancelled"', "CancelledError"),
+        ('python: "code.py:awaits_cancelled"', "CancelledError"),
     ],
 )
 async def test_the_cause_is_named(engine, server, home, step, cause):

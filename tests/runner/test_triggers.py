@@ -73,6 +73,15 @@ async def test_missed_and_overlapping_slots_are_skipped_with_their_reason(engine
     assert (due.status, overlapping.error) == (Status.PENDING, f"Run {due.id} was still active")
 
 
+@pytest.mark.sqlite_only
+async def test_a_schedule_that_was_removed_between_two_runners_has_missed_nothing(engine):
+    hourly = f"triggers: [{{cron: '@hourly'}}]{ECHO}"
+    for day, text in enumerate((hourly, ECHO, hourly), 1):
+        engine.install(text)
+        await Schedules(around(engine), day * times.DAY).tick(day * times.DAY)
+    assert await all_runs(engine) == []
+
+
 async def test_a_paused_pipeline_starts_nothing(engine):
     engine.install(f"triggers: [{{cron: '@hourly'}}]{ECHO}")
     await pipelines.set_paused(engine.store, "job", True)

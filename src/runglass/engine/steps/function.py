@@ -19,6 +19,8 @@ from runglass.engine.task import Task
 from runglass.model.errors import RunglassError
 from runglass.model.status import Level
 
+_STREAMED = object()
+
 
 class FunctionStep(Handler):
     _function: Callable[..., Any]
@@ -79,7 +81,9 @@ class FunctionStep(Handler):
                 return await result if inspect.isawaitable(result) else result
             except (StepError, RunglassError):
                 raise
-            except (Exception, SystemExit) as error:
+            except (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
+                if (running := asyncio.current_task()) and running.cancelling():
+                    raise  # It is the run that was cancelled, not a task of the function's own.
                 raise self._failure(error) from None
 
         result = await (task.write(call) if context.definition.is_write else context.attempt(call))
@@ -92,9 +96,6 @@ class FunctionStep(Handler):
         del report.stack[: max(ours, default=-1) + 1]
         self.context.log(Level.ERROR, "".join(report.format()))
         return StepError(f"{lead}{type(error).__name__}: {error}", "code")
-
-
-_STREAMED = object()
 
 
 class _PrintedLines(io.StringIO):

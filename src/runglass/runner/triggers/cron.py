@@ -28,6 +28,8 @@ class Schedules:
         self._around = around
         self._started_at = self._ticked_at = started_at
         self._next_slots: dict[str, int] = {}
+        # In a shared store, a schedule that is unknown here may be that of a host which is down.
+        self._must_sweep = not around.store.shared
 
     async def tick(self, now: int) -> None:
         around, in_use = self._around, set()
@@ -43,12 +45,12 @@ class Schedules:
                 in_use.add(mark)
                 if now >= self._next_slots.get(mark, 0):
                     await self._catch_up(armed, mark, now)
-        if in_use != self._next_slots.keys() and not (
-            around.catalog.problems or await around.lacking("pipelines")
-        ):
+        may_be_stale = self._must_sweep or in_use != self._next_slots.keys()
+        if may_be_stale and not (around.catalog.problems or await around.lacking("pipelines")):
             # A schedule that was removed and comes back has missed nothing.
             await around.store.write(marks.forget_others, f"{_PREFIX}/", in_use)
             self._next_slots = {m: slot for m, slot in self._next_slots.items() if m in in_use}
+            self._must_sweep = False
 
     async def _catch_up(self, armed: Armed, mark: str, now: int) -> None:
         store, trigger = self._around.store, armed.trigger
