@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from runglass.actions import group_retry, resolving, retrying
 from runglass.actions.people import current_user
 from runglass.formats.patterns import endpoint, generalise
-from runglass.insight.problems import problems, sparkline
+from runglass.formats.words import sparkline
+from runglass.insight.problems import problems
 from runglass.model import times
 from runglass.model.filters import Filter, parse
 from runglass.model.status import Status

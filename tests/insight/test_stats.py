@@ -6,7 +6,9 @@ from datetime import date, datetime
 
 import pytest
 
+from runglass.formats.words import percentage
 from runglass.insight import stats
+from runglass.insight.news import look, since
 from runglass.model import filters, times
 from runglass.model.stats import Look
 from runglass.model.status import Status
@@ -57,13 +59,13 @@ async def test_news_is_what_came_or_went_wrong_after_the_last_look(store):
         await add_run(store, status=Status.FAILED, at=at, end={"error": error})
     await add_run(store, at=3000)
     await add_run(store, "other", at=8000)
-    news = await store.read(stats.news, filters.parse("job since:1h"), Look(5000, [2, 5]))
+    news = await store.read(since, filters.parse("job since:1h"), Look(5000, [2, 5]))
     assert (news.runs.runs, news.runs.failed, news.ended_badly) == (2, 2, [2])
     assert [problem.cause for problem in news.problems] == ["No token"]
     running = await add_run(store, status=Status.RUNNING)
-    assert (await store.read(stats.look)).unfinished == [running.id]
+    assert (await store.read(look)).unfinished == [running.id]
 
 
 def test_one_failure_is_never_rounded_away():
-    shown = map(stats.percentage, (1, 0.99999, 0.5, 0.00001, 0, None))
+    shown = map(percentage, (1, 0.99999, 0.5, 0.00001, 0, None))
     assert list(shown) == ["100%", "99.9%", "50.0%", "0.1%", "0%", ""]

@@ -1,6 +1,6 @@
 import pytest
 
-from runglass.actions import authoring, control
+from runglass.actions import checking, control
 from runglass.config.catalog import Catalog
 from runglass.config.settings import load_settings
 from runglass.insight.summary import summarise
@@ -197,7 +197,7 @@ async def test_a_nearly_full_disk_is_said_once_each_time(store, server, post):
 def test_check_finds_a_rule_with_an_unknown_group(home, server):
     configure(home, hook(server))
     install(home, "notify: {group: oncal}\nsteps: [{id: a, map: 1}]")
-    (problem,) = authoring.check(home, [])[1]
+    (problem,) = checking.check(home, [])[1]
     assert "no notification group 'oncal'. Did you mean oncall?" in str(problem)
 
 

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from runglass.actions.authoring import draft_path
+from runglass.actions import drafts
 from runglass.store import definitions
 from runglass.tui.tabs import TABS
 from tests.tui.driving import exploring
@@ -128,7 +128,10 @@ async def test_an_editor_that_fails_loses_nothing(store, shop, monkeypatch):
         use_editor(user, monkeypatch, "high", "low", status=1)
         await user.press(TAB, "e")
         await user.sees("ended with status 1")
-        assert ("low" in draft_path(path).read_text(), "high" in path.read_text()) == (True, True)
+        assert ("low" in drafts.path_of(path).read_text(), "high" in path.read_text()) == (
+            True,
+            True,
+        )
         await user.click("Discard my text")
         monkeypatch.setenv("VISUAL", "no-such-editor")
         await user.press("e")

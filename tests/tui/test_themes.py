@@ -12,7 +12,7 @@ from rich.color import Color, ColorSystem
 from rich.terminal_theme import TerminalTheme
 
 from runglass import tui
-from runglass.actions.authoring import check
+from runglass.actions.checking import check
 from runglass.config import themes
 from runglass.config.theme_file import ThemeFile
 from runglass.config.validation import read_toml

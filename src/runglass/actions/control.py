@@ -4,7 +4,7 @@ from runglass.actions.people import current_user
 from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
-from runglass.model.status import Level, Status
+from runglass.model.status import EXECUTING, Level, Status
 from runglass.notify import wake
 from runglass.store import lifecycle, queue
 from runglass.store.database import Store
@@ -16,7 +16,7 @@ async def stop(store: Store, run: Run) -> str:
     if status is Status.PENDING:
         await wake.if_outstanding(store)
         return f"Run {run.id} was stopped before it started"
-    if status in (Status.RUNNING, Status.STOPPING):
+    if status in EXECUTING:
         return f"Run {run.id} is stopping"
     if run.next_retry_at and status is not Status.PAUSED:
         await store.write(queue.cancel_retry, run.id, f"{current_user()} cancelled the retry")

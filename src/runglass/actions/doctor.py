@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from runglass.actions import authoring
+from runglass.actions import checking
 from runglass.actions.runner_state import runner_state
 from runglass.config.catalog import Catalog
 from runglass.config.home import Home
@@ -176,7 +176,7 @@ def _reach(home: Home, folder: Path) -> int:
 
 
 def _pipelines(home: Home, settings: Settings | None) -> Iterator[Finding]:
-    files, problems = authoring.check(home, [])
+    files, problems = checking.check(home, [])
     # Broken settings come first, and have been reported.
     for problem in (problems := problems[settings is None :]):
         yield Finding("pipelines", "problem", str(problem), "Mend it, then: runglass check")

@@ -19,8 +19,10 @@ def share(home: Home, writers: str | None, readers: str | None, key_group: str |
     if not any(names):
         return [f"{home.path} is private to its owner."]
     said = [f"Shared {home.path}."]
-    said += [f"Group {writers} may record, run and retry."] * bool(writers)
-    said += [f"Group {readers} may browse."] * bool(readers)
+    if writers:
+        said.append(f"Group {writers} may record, run and retry.")
+    if readers:
+        said.append(f"Group {readers} may browse.")
     said.append(
         f"Group {key_group} may browse, and read the key and secrets/."
         if key_group

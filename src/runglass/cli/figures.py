@@ -97,29 +97,27 @@ async def stats_command(store: "Store", terms: Sequence[str], as_json: bool) -> 
       runglass stats group:shop since:7d --json
     """
     from runglass.config import looks
-    from runglass.insight import stats
+    from runglass.insight import news, stats
 
     wanted, last = filters.parse_finished(" ".join(terms)), looks.last(store.home)
-    look = await store.read(stats.look)
+    look = await store.read(news.look)
     with output.Progress("Counting") as progress:
         found = await store.scan(stats.statistics, wanted, progress.show)
-        news = await store.scan(stats.news, wanted, last) if last else None
+        new = await store.scan(news.since, wanted, last) if last else None
     if as_json:
-        output.json_lines([documents.of_stats(found, news)])
+        output.json_lines([documents.of_stats(found, new)])
         return
-    _print_stats(found, news)
+    _print_stats(found, new)
     if output.is_terminal() and not terms:
         looks.remember(store.home, look)
 
 
 def _print_stats(found: Stats, news: News | None) -> None:
-    from runglass.insight.stats import percentage
-
     def counts(figures: Figures) -> list[output.Cell]:
         warned = figures.outcomes[Status.WARNINGS]
         return [
             f"{figures.runs:,}",
-            percentage(figures.success_rate),
+            words.percentage(figures.success_rate),
             (f"{figures.failed:,}", "red" if figures.failed else "dim"),
             (f"{warned:,}", "yellow" if warned else "dim"),
         ]

@@ -71,12 +71,12 @@ def check_command(paths: Sequence[Path], schema: bool) -> None:
     Example:
       runglass check order-sync.yaml
     """
-    from runglass.actions import authoring
+    from runglass.actions import authoring, checking
 
     if schema:
         output.block(authoring.editor_schema())
         return
-    checked, problems = authoring.check(current_home(), list(paths))
+    checked, problems = checking.check(current_home(), list(paths))
     for problem in problems:
         output.say_line(str(problem))
     if problems:

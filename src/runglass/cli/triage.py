@@ -180,8 +180,6 @@ async def _retry_group(store: "Store", wanted: Filter, accept_risks: bool) -> in
 
 
 def _row(problem: Problem) -> list[output.Cell]:
-    from runglass.insight.problems import sparkline
-
     more = len(problem.pipelines) - 1
     return [
         str(problem.id or problem.remote),
@@ -190,7 +188,7 @@ def _row(problem: Problem) -> list[output.Cell]:
         f"{problem.unresolved:,}",
         (words.moment(problem.first_seen)[:-3], "dim"),
         (words.moment(problem.last_seen)[:-3], "dim"),
-        sparkline(problem.trend),
+        words.sparkline(problem.trend),
         words.shorten(problem.pipelines[0], 24) + f" +{more}" * bool(more),
         problem.cause,
     ]

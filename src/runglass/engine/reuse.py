@@ -53,12 +53,14 @@ async def stored_output(
                 yield await _as_it_was(store, run_id, listed, owner, learn)
 
 
+def _output_for(run: RunContext, run_id: int, step: Step) -> AsyncIterator[Payload]:
+    return stored_output(run.store, run_id, step.number, run.run.owner, run.learn_secret)
+
+
 async def load_own_output(run: RunContext, index: int, step: Step) -> None:
     spool = Spool()
     run.outputs[index] = (step.number, spool)
-    async for payload in stored_output(
-        run.store, run.run.id, step.number, run.run.owner, run.learn_secret
-    ):
+    async for payload in _output_for(run, run.run.id, step):
         spool.append(payload.data, payload.media_type, payload.origin)
     message = f"Step {step.name} is already done: {words.count(spool.count, 'item')}"
     run.recording.log(Level.INFO, message, step.number)
@@ -67,9 +69,7 @@ async def load_own_output(run: RunContext, index: int, step: Step) -> None:
 async def copy_output(context: StepContext, run_id: int, earlier: Step) -> None:
     step, run = context.step, context.run
     run.recording.emit(step)
-    async for payload in stored_output(
-        run.store, run_id, earlier.number, run.run.owner, run.learn_secret
-    ):
+    async for payload in _output_for(run, run_id, earlier):
         context.put(payload)
     step.status, step.error, step.finished_at = earlier.status, earlier.error, run.pace.clock()
     step.items_in, step.items_failed = earlier.items_in, earlier.items_failed
@@ -80,8 +80,8 @@ async def copy_output(context: StepContext, run_id: int, earlier: Step) -> None:
 
 async def pass_on_earlier_result(task: Task, write: Write) -> None:
     """A write that is already done still owes later steps what it gave."""
-    context = task.context
-    store, pipeline = context.run.store, context.run.definition.pipeline
+    context, run = task.context, task.context.run
+    store, pipeline = run.store, run.definition.pipeline
     later = range(context.index + 1, len(pipeline.steps))
     needed = any(pipeline.source_of(index) == context.index for index in later)
     found = await store.read(payloads.page, write.run, (write.payload or 1) - 1, write.payloads)
@@ -89,7 +89,6 @@ async def pass_on_earlier_result(task: Task, write: Write) -> None:
     if needed and (len(found) < write.payloads or write.note):
         lack = write.note or f"run {write.run} no longer has its result"
         raise Finding(f"Already done, but later steps don't get its result: {lack}", "not_found")
-    run = context.run
     for listed in found:
         if listed.origin:
             task.pass_on(

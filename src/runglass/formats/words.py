@@ -9,6 +9,7 @@ from unicodedata import combining, east_asian_width
 
 from runglass.model.times import local
 
+_BARS = "▁▂▃▄▅▆▇█"
 _URL = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]*://(?:[^/?#]*@)?([^/?#]*))?([^#]*)")
 
 
@@ -41,6 +42,18 @@ def size(n: int) -> str:
 
 def count(n: int, singular: str, plural: str | None = None) -> str:
     return f"{n:,} {singular if n == 1 else plural or singular + 's'}"
+
+
+def percentage(share: float | None) -> str:
+    """Never rounded to all or nothing when it is neither."""
+    if share is None:
+        return ""
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def sparkline(counts: list[int]) -> str:
+    most = max(counts, default=0)
+    return "".join(_BARS[(count * len(_BARS) - 1) // most] if count else "·" for count in counts)
 
 
 def listed(names: Sequence[object], most: int) -> str:

@@ -14,8 +14,6 @@ from runglass.store.sql import Sql
 
 TREND_SLICES = 12
 
-_BARS = "▁▂▃▄▅▆▇█"
-
 
 def problems(
     sql: Sql, wanted: Filter, limit: int, *, by_host: bool = False, largest_first: bool = False
@@ -56,11 +54,6 @@ def problems(
 def runs_of(problem: Problem, wanted: Filter) -> Filter:
     """The filter for a problem's runs among those that `wanted` lets through."""
     return replace(wanted, terms=(*wanted.terms, *parse(problem.filter).terms))
-
-
-def sparkline(counts: list[int]) -> str:
-    most = max(counts, default=0)
-    return "".join(_BARS[(count * len(_BARS) - 1) // most] if count else "·" for count in counts)
 
 
 def _describe(sql: Sql, wanted: Filter, found: list[Problem], by_cause: dict[int, Problem]) -> None:

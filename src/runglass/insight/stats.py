@@ -1,4 +1,4 @@
-"""How the runs of a period went, and what is new since someone last looked."""
+"""How the runs of a period went."""
 
 from array import array
 from bisect import bisect_left
@@ -8,19 +8,16 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import accumulate
 
-from runglass.insight.problems import problems, runs_of
+from runglass.insight.problems import problems
 from runglass.model import times
-from runglass.model.filters import Filter, Term
-from runglass.model.stats import FINISHED, Figures, Look, News, Stats
-from runglass.model.status import ACTIVE, RETRYABLE, Status
-from runglass.store import history, runs, stats
+from runglass.model.filters import Filter
+from runglass.model.stats import FINISHED, Figures, Stats
+from runglass.model.status import Status
+from runglass.store import runs, stats
 from runglass.store.sql import Sql
 
 DEFAULT_DAYS = 30
 TOP_PROBLEMS = 5
-
-_REMEMBERED_RUNS = 40
-_PROBLEMS_CHECKED = 200
 
 
 def _by_day(sql: Sql, wanted: Filter) -> Stats:
@@ -84,32 +81,3 @@ def _add_durations(figures: Figures, counts: Counter[int]) -> None:
         ranks = (total + 1) // 2, total // 2 + 1, -(-total * 95 // 100)
         low, high, figures.p95_ms = (ascending[bisect_left(reached, rank)] for rank in ranks)
         figures.median_ms = (low + high) // 2
-
-
-def look(sql: Sql) -> Look:
-    going_on = Filter(terms=(Term("status", (*ACTIVE, Status.PAUSED)),))
-    unfinished = history.positions(sql, going_on, _REMEMBERED_RUNS)
-    return Look(times.now(), [run_id for _, run_id in unfinished])
-
-
-def news(sql: Sql, wanted: Filter, last: Look) -> News:
-    """Among the runs that `wanted` lets through, whatever its period."""
-    ever = replace(wanted, since=None, until=None)
-    outcomes = Counter(history.totals(sql, ever, last.time, 2**62))
-    went_wrong = (Term("id", tuple(map(str, last.unfinished))), Term("status", (*RETRYABLE,)))
-    ended = history.positions(sql, replace(ever, terms=ever.terms + went_wrong), _REMEMBERED_RUNS)
-    before = replace(ever, until=last.time)
-    lately = problems(sql, replace(ever, since=last.time), _PROBLEMS_CHECKED, largest_first=True)
-    return News(
-        last.time,
-        Figures(outcomes=outcomes),
-        [run_id for queued_at, run_id in ended if queued_at < last.time],
-        [problem for problem in lately if not history.positions(sql, runs_of(problem, before), 1)],
-    )
-
-
-def percentage(share: float | None) -> str:
-    """Never rounded to all or nothing when it is neither."""
-    if share is None:
-        return ""
-    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"

@@ -94,10 +94,14 @@ class Pruner:
                     await asyncio.wait([work], timeout=0.5)
             finally:
                 work.cancel()
-            if work.done() and (phrases := described(work.result())):
-                self._around.report(f"Pruned {', '.join(phrases)}")
-            if work.done() and (held_back := work.result().held_back):
-                self._around.report(retention_clock.doubt(held_back))
+            if work.done():
+                self._report(work.result())
+
+    def _report(self, plan: ageing.Plan) -> None:
+        if phrases := described(plan):
+            self._around.report(f"Pruned {', '.join(phrases)}")
+        if plan.held_back:
+            self._around.report(retention_clock.doubt(plan.held_back))
 
 
 async def _each_run(store: Store, ids: list[int], work: Callable[[Sql, int], bool]) -> list[int]:

@@ -25,6 +25,13 @@ MAX_OBJECT_BYTES = 5 * 1024**3
 _REFUSED_LOGINS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
 # S3 asks for these to be tried again, though they come as a 400 or a 409.
 _PASSING = ("RequestTimeout", "OperationAborted", "ConditionalRequestConflict", "SlowDown")
+_LOST = (
+    exceptions.ConnectionError,
+    exceptions.HTTPClientError,
+    exceptions.IncompleteReadError,
+    aiohttp.ClientError,
+    OSError,
+)
 _session = cache(get_session)
 
 
@@ -117,18 +124,14 @@ class S3Place(Place):
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
             message = f"{said.get('Code')}: {said.get('Message')}"
             if said.get("Code") in _REFUSED_LOGINS:
-                return StepError(message, "denied", Category.AUTHENTICATION, None, True, fatal=True)
+                return StepError(
+                    message, "denied", Category.AUTHENTICATION, not_applied=True, fatal=True
+                )
             passing = status >= 500 or status in (408, 429) or said.get("Code") in _PASSING
             category = Category.EXTERNAL if passing else Category.SETUP
             kind = {403: "denied", 404: "not_found"}.get(status, str(status))
             return StepError(message, kind, category, not_applied=300 <= status < 500)
-        lost = (
-            exceptions.ConnectionError,
-            exceptions.HTTPClientError,
-            aiohttp.ClientError,
-            OSError,
-        )
-        if isinstance(error, (*lost, exceptions.IncompleteReadError)):
+        if isinstance(error, _LOST):
             return network_error(error)
         if isinstance(error, exceptions.BotoCoreError | ValueError):
             return StepError(" ".join(str(error).split()), "denied", not_applied=True, fatal=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import glob
+import os
 import posixpath
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -106,7 +107,7 @@ class FilesStep(Handler):
 
     async def deliver(self, task: Task, path: str) -> None:
         async with self.content(task, path) as file:
-            size = file.seek(0, 2)
+            size = file.seek(0, os.SEEK_END)
             if self.context.run.dry_run:
                 self.access.record_unsent(path, file)
             else:

@@ -64,7 +64,7 @@ class Schedules:
             if marks.advance(sql, mark, seen, now) and armed.name not in definitions.paused(sql):
                 for earlier, slot in slots:
                     # A clock that was set back passes a slot again.
-                    if runs.by_uuid(sql, digest(mark, str(slot))):
+                    if runs.by_uuid(sql, uuid := digest(mark, str(slot))):
                         continue
                     unlisted = earlier if slot == slots[0][1] else 0
                     reason = self._reason_to_skip(sql, armed, slot, now, unlisted)
@@ -72,10 +72,10 @@ class Schedules:
                         Trigger.CRON, reason or f"Due on schedule ({trigger.cron})"
                     )
                     launch.time, launch.skipped = slot, bool(reason)
-                    launch.uuid = digest(mark, str(slot))
+                    launch.uuid = uuid
                     if self._is_missed(slot, now):
                         launch.details["missed"] = True
-                        launch.uuid = digest(launch.uuid, "missed")
+                        launch.uuid = digest(uuid, "missed")
                     prepare(store.home, launch)(sql)
 
         if slots or is_reset:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
-from runglass.actions import authoring
+from runglass.actions import drafts
 from runglass.model.errors import RunglassError
 from runglass.tui.dialogs.question import Button, Question, refusal
 from runglass.tui.drawing.spans import Line, Span
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 async def edit(app: "Explorer", path: Path) -> None:
-    if authoring.draft_path(path).exists():
+    if drafts.path_of(path).exists():
         said = [Span("An earlier edit could not be saved. The file may have changed since.")]
         await _ask_about_draft(app, path, said)
     else:
@@ -24,14 +24,14 @@ async def edit(app: "Explorer", path: Path) -> None:
 
 
 async def _ask_about_draft(app: "Explorer", path: Path, reason: Line) -> None:
-    draft = authoring.draft_path(path)
+    draft = drafts.path_of(path)
 
     async def go_on() -> None:
         await dialog.close()
         await _open_editor(app, path)
 
     async def discard() -> None:
-        authoring.discard_draft(path)
+        drafts.discard(path)
         await dialog.close()
         app.notify("The draft is discarded.")
 
@@ -49,7 +49,7 @@ async def _open_editor(app: "Explorer", path: Path) -> None:
         with app.suspend():
             # An error that left this block would leave the screen suspended.
             try:
-                changed, problem = authoring.edit(path)
+                changed, problem = drafts.edit(path)
             except RunglassError as error:
                 failure = error
     except SuspendNotSupported:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runglass.formats import words
-from runglass.insight.stats import percentage
 from runglass.model import times
 from runglass.model.filters import quote
 from runglass.model.problems import Problem
@@ -94,7 +93,10 @@ def pipeline_entries(stats: Stats, width: int) -> Iterator[Entry]:
         rate = figures.success_rate
         values = (
             (f"{figures.runs:,}", ""),
-            (percentage(rate), "success" if rate == 1 else "error" if (rate or 0) < 0.9 else ""),
+            (
+                words.percentage(rate),
+                "success" if rate == 1 else "error" if (rate or 0) < 0.9 else "",
+            ),
             (f"{figures.failed:,}", "error" if figures.failed else "muted"),
             (words.duration(figures.median_ms), ""),
             (words.duration(figures.p95_ms), ""),

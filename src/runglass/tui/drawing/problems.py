@@ -3,7 +3,6 @@
 from itertools import groupby
 
 from runglass.formats import words
-from runglass.insight.problems import sparkline
 from runglass.model import times
 from runglass.model.problems import Problem
 from runglass.tui.drawing.icons import status_icon, status_look
@@ -41,7 +40,7 @@ def problem_rows(problem: Problem, width: int) -> list[Line]:
 def trend(problem: Problem, look: str) -> Line:
     """No bar is full height, so those of neighbouring rows never run together."""
     tip = f"Since {words.moment(problem.trend_since)}"
-    bars = sparkline(problem.trend).translate(_LOWER)
+    bars = words.sparkline(problem.trend).translate(_LOWER)
     return [
         Span("".join(run), "faint" if is_quiet else look, tip=tip)
         for is_quiet, run in groupby(bars, "·".__eq__)

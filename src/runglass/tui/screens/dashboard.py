@@ -10,7 +10,8 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from runglass.config import looks
-from runglass.insight import stats
+from runglass.formats import words
+from runglass.insight import news, stats
 from runglass.model import filters, times
 from runglass.model.filters import Filter
 from runglass.model.stats import Look, News, Stats
@@ -106,13 +107,13 @@ class DashboardScreen(FilteredPage, TabPage):
 
     async def _count(self, wanted: Filter, terms: str) -> None:
         began = time.monotonic()
-        self._seen, look = await self._fingerprint(), await self.app.store.read(stats.look)
+        self._seen, look = await self._fingerprint(), await self.app.store.read(news.look)
         self.filter_bar.known = await self.app.store.read(history.known_values)
         report = from_thread(self._show_progress)
         preview = from_thread(partial(self._show_days, terms))
         scan, last = self.app.store.scan_apart, self._last_look
         found = await scan("dashboard", stats.statistics, wanted, report, preview)
-        self._news = await scan("dashboard", stats.news, wanted, last) if last else None
+        self._news = await scan("dashboard", news.since, wanted, last) if last else None
         self._stats, self._wanted, self._terms, self._progress = found, wanted, terms, None
         self._rested_at = time.monotonic() + max(
             _LEAST_REST_SECONDS, 10 * (time.monotonic() - began)
@@ -178,7 +179,7 @@ class DashboardScreen(FilteredPage, TabPage):
         first, last = chart.period(found)
         days = (last - first).days + 1
         span = f"{days:,} days" if days > 1 else self._columns[0].label
-        rate = stats.percentage(found.total.success_rate)
+        rate = words.percentage(found.total.success_rate)
         total = joined(
             [dashboard.outcome_counts(found.total), [Span(f"{rate} success")] * bool(rate)]
         )
