@@ -19,7 +19,7 @@ test-postgres: setup
 	$(BIN)/pytest -n auto --dist worksteal --postgres $(ON_POSTGRES)
 
 soak: setup
-	RUNGLASS_SOAK=1 $(BIN)/pytest --timeout 3600 tests/guarantees
+	RUNGLASS_SOAK=1 $(BIN)/pytest --timeout 3600 tests/guarantees tests/runner/test_pruning.py
 	RUNGLASS_SOAK=1 $(BIN)/pytest --timeout 3600 --postgres tests/postgres
 
 setup: .venv/.tools .venv-clients/.installed .venv-proxy/.installed

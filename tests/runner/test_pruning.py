@@ -19,6 +19,7 @@ from tests.support.factories import add_run, call, everything_stored, messages
 from tests.support.notifying import Post, configure, hook, listed
 from tests.support.server import HANG_UP, Reply
 from tests.support.serving import serving
+from tests.support.soak import scale
 from tests.support.waiting import until
 
 SYNC = """
@@ -252,20 +253,21 @@ async def test_the_size_budget_takes_the_oldest_and_a_dry_run_takes_nothing(stor
 
 
 @pytest.mark.sqlite_only
-async def test_500_runs_of_a_megabyte_shrink_to_five_while_another_process_records(store):
-    await add_megabytes(store, [50] * 495 + [1] * 5)
-    assert await store.read(upkeep.total_bytes) > 500_000_000
+async def test_many_runs_of_a_megabyte_shrink_to_five_while_another_process_records(store):
+    total = scale(80, 500)
+    await add_megabytes(store, [50] * (total - 5) + [1] * 5)
+    assert await store.read(upkeep.total_bytes) > total * 1_000_000
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", RECORDER], **pipes) as job:
         job.stdout.readline()
         await prune_later(store, 0, default="30d")
         size = store.home.database.stat().st_size
         written = int(job.communicate(b"\n")[0])
-    assert size < 8_000_000 and await left(store) == list(range(496, 502))
+    assert size < 8_000_000 and await left(store) == list(range(total - 4, total + 2))
     assert await store.read(upkeep.total_bytes) < 16_000_000
-    recorded = [line for line in await messages(store, 501) if "line " in line]
+    recorded = [line for line in await messages(store, total + 1) if "line " in line]
     assert len(recorded) == written
-    assert (await store.read(runs.get, 501)).status is Status.SUCCESS
+    assert (await store.read(runs.get, total + 1)).status is Status.SUCCESS
 
 
 async def test_serve_applies_new_retention_without_a_restart(store):

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 import asyncssh
 import boto3
+from moto.s3.models import s3_backends
 from moto.server import ThreadedMotoServer
 
 PASSWORD = "hunter22"
@@ -54,3 +55,4 @@ def s3_server():
         )
     finally:
         server.stop()
+        s3_backends.reset()  # Its buckets belong to the process, and would outlive the server.
