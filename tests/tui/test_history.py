@@ -182,3 +182,12 @@ async def test_help_and_the_palette_hold_the_keys_that_work_here(store):
         await user.sees("since:2d")
         await user.press("escape", "ctrl+p", *"secrets inc", "enter")
         assert TOKEN in user.clipboard
+
+
+async def test_a_filter_longer_than_its_field_shows_the_end_that_is_being_typed(store):
+    await add_run(store)
+    async with exploring(store) as user:
+        await user.press("/", *"first", *"-" * 100, *"last")
+        await user.sees("---last")
+        await user.press("home")
+        await user.sees("first---")

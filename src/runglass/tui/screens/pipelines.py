@@ -45,12 +45,14 @@ class _PipelineList(Rows[PipelineView]):
     BINDINGS = [Binding("enter", "open", "runs", tooltip="List its runs in the history")]
 
     views: list[PipelineView]
+    columns: drawing.Layout
 
-    def columns(self) -> drawing.Layout:
-        return drawing.Layout.of(self.views, self.text_width)
+    async def repaint(self) -> None:
+        self.columns = drawing.Layout.of(self.views, self.text_width)
+        await super().repaint()
 
     def draw(self, item: PipelineView, index: int, width: int) -> list[Line]:
-        return drawing.rows(item, self.columns(), width)
+        return drawing.rows(item, self.columns, width)
 
 
 class PipelinesScreen(TabPage):
@@ -147,7 +149,7 @@ class PipelinesScreen(TabPage):
         await self.app.open_history(f"pipeline:{filters.quote(view.name)} ")
 
     def _draw_titles(self, width: int) -> list[Line]:
-        return [drawing.titles(self.rows.columns())] if self.rows.views else []
+        return [drawing.titles(self.rows.columns)] if self.rows.views else []
 
     def _draw_details(self, width: int) -> list[Line]:
         if not (view := self.rows.current) or self.app.size.height < 14:
@@ -161,7 +163,7 @@ class PipelinesScreen(TabPage):
             facts = [view.path.name, *view.triggers]
             facts.append(" → ".join(step.id for step in pipeline.steps))
             said = joined([Span(fact, "muted")] for fact in facts)
-            if self.rows.columns().is_one_row and pipeline.description:
+            if self.rows.columns.is_one_row and pipeline.description:
                 # In the list it may be cut short.
                 described = fit([Span(" ".join(pipeline.description.split()))], width)
         count = [Span(words.count(len(self.rows.views), "pipeline"), "muted")]

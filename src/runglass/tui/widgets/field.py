@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Collection
 
+from textual.geometry import Size
+from textual.reactive import Reactive
 from textual.widgets import Input
 
 from runglass.formats.display import plain
@@ -26,6 +28,9 @@ class Field(Input):
         text-style: reverse;
     }
     """
+
+    virtual_size = Reactive(Size(0, 0), repaint=False)
+    """Its place never depends on its text, so a key needs no new layout."""
 
     def __init__(
         self, submitted: Callable[[], Awaitable[object]], placeholder: str = "", value: str = ""

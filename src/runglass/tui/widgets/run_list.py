@@ -12,7 +12,7 @@ from runglass.model.runs import Run
 from runglass.model.status import EXECUTING, RETRYABLE, Status
 from runglass.tui.drawing import runs as drawing
 from runglass.tui.drawing.spans import Line, Span
-from runglass.tui.jobs import Job
+from runglass.tui.jobs import BLINK_SECONDS, Job
 from runglass.tui.sources.history import History
 from runglass.tui.widgets.marking import MarkedRows
 
@@ -51,7 +51,9 @@ class RunList(MarkedRows[Run]):
         self.columns = drawing.Columns()
         self.columns.widen(source.runs)
         self.unmark()
-        await self._counting.run(self.app, self._count_days(source))
+        # Totals that are quickly counted come in the same frame as their rows.
+        self._counting.start(self.app, self._count_days(source))
+        await self._counting.wait(BLINK_SECONDS / 2)
         await self.show(source, cursor)
 
     def stop(self) -> None:
