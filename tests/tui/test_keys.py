@@ -75,7 +75,7 @@ def reference():
 
 
 def test_the_manual_lists_every_action_as_it_is():
-    manual = (Path(__file__).parents[2] / "docs/explorer.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/keys.md").read_text()
     table = manual.partition("| Action | Key | Does | Where |\n|---|---|---|---|\n")[2]
     assert table.partition("\n\n")[0].splitlines() == list(reference())
 
