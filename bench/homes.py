@@ -107,7 +107,7 @@ def _index(path):
 def _configure(home):
     async def mark():
         async with Store(home) as store:
-            await store.write(marks.put, outbox.NOTIFIED, await store.read(marks.outbox_end))
+            await store.write(marks.put, outbox.NOTIFIED, await store.read(outbox.last_place))
 
     asyncio.run(mark())
     home.settings.write_text(_SETTINGS)

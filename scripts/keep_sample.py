@@ -22,7 +22,7 @@ from runglass.record.recorder import Recorder
 from runglass.runner.launch import Launch, enqueue
 from runglass.store import definitions, deliveries, explanations, indexer, notifications
 from runglass.store.database import Store
-from runglass.store.sqlite.schema import FORMAT_VERSION
+from runglass.store.versions import FORMAT_VERSION
 from tests.capture.importers.samples import failing_trace, spans_document
 from tests.support import samples
 from tests.support.factories import add_run

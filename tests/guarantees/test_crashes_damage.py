@@ -25,7 +25,7 @@ from runglass.store.database import Store
 from runglass.store.mending import LOST
 from runglass.store.sqlite import recovery
 from runglass.store.sqlite.files import PAGE_BYTES, log_of
-from runglass.store.sqlite.schema import FORMAT_VERSION
+from runglass.store.versions import FORMAT_VERSION
 from tests.guarantees.test_upgrades import restore
 from tests.support.cli import runglass, runglass_json
 from tests.support.factories import add_run, call, messages

@@ -16,16 +16,23 @@ from runglass.config.home import Home
 from runglass.formats.needle import Needle
 from runglass.model.errors import InputError, StoreError
 from runglass.model.filters import Filter
-from runglass.store import history, liveness, notifications, payloads, search, search_index
+from runglass.store import (
+    history,
+    liveness,
+    notifications,
+    payloads,
+    search,
+    search_index,
+    versions,
+)
 from runglass.store.database import Store
-from runglass.store.sqlite import schema
 from tests.support import samples
 from tests.support.cli import runglass
 from tests.support.factories import add_run, messages
 
 pytestmark = pytest.mark.sqlite_only
 
-STORES = range(1, schema.FORMAT_VERSION + 1)
+STORES = range(1, versions.FORMAT_VERSION + 1)
 JOURNALS = range(1, journal_format.VERSION + 1)
 KEEP = "Keep a sample of a new format with: python -m scripts.keep_sample"
 
@@ -91,12 +98,12 @@ async def test_a_journal_of_each_version_is_imported(store, version):
 @pytest.fixture
 def next_version(home, tmp_path, monkeypatch):
     """A store of today's format, and a function that gives this runglass one more migration."""
-    restore(home, schema.FORMAT_VERSION)
+    restore(home, versions.FORMAT_VERSION)
 
     def add(script):
         (path := tmp_path / "9999_next.sql").write_text(script)
-        monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, path])
-        monkeypatch.setattr(schema, "FORMAT_VERSION", schema.FORMAT_VERSION + 1)
+        monkeypatch.setattr(versions, "MIGRATIONS", [*versions.MIGRATIONS, path])
+        monkeypatch.setattr(versions, "FORMAT_VERSION", versions.FORMAT_VERSION + 1)
 
     return add
 
@@ -129,11 +136,11 @@ async def test_of_many_that_open_an_old_store_at_once_one_upgrades_it(home, next
 
 def make_newer(home):
     with closing(sqlite3.connect(home.database)) as connection:
-        connection.execute(f"PRAGMA user_version = {schema.FORMAT_VERSION + 1}")
+        connection.execute(f"PRAGMA user_version = {versions.FORMAT_VERSION + 1}")
 
 
 def test_a_newer_store_is_refused_untouched_and_stops_no_job(home):
-    restore(home, schema.FORMAT_VERSION)
+    restore(home, versions.FORMAT_VERSION)
     make_newer(home)
     before = home.database.read_bytes()
     assert "Upgrade runglass" in runglass("ls", expect=1).stderr

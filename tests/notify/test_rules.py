@@ -11,7 +11,7 @@ from runglass.notify.expectations import Expectations
 from runglass.runner.retries import make_retry
 from runglass.runner.triggers.base import Surroundings
 from runglass.runner.triggers.cron import Schedules
-from runglass.store import definitions, marks, queue
+from runglass.store import definitions, outbox, queue
 from tests.support.factories import add_run
 from tests.support.notifying import clock_passes, configure, hook
 from tests.support.pipelines import install
@@ -63,7 +63,7 @@ async def test_a_cancelled_retry_tells_the_failure_and_starts_no_follower(engine
     await control.stop(engine.store, run)
     _, told = await post.turn()
     assert told.event == "failed" and "cancelled the retry" in told.body
-    assert len(await engine.store.read(marks.finished_after, 0, 10)) == 1
+    assert len(await engine.store.read(outbox.finished_after, 0, 10)) == 1
 
 
 async def test_a_stopped_retry_tells_the_failure(engine, post, retrying):

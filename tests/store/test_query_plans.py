@@ -21,6 +21,7 @@ from runglass.store import (
     notifications,
     payloads,
     queue,
+    retry_times,
     runs,
     transactions,
 )
@@ -88,7 +89,7 @@ def test_an_open_run_and_the_queue(sql):
         transactions.page(sql, run.id, 0, 50, step)
     transactions.get(sql, run.id, 1)
     queue.next_pending(sql, 4)
-    queue.due_retries(sql, 0)
+    retry_times.due_retries(sql, 0)
     assert sql.scans() == []
 
 

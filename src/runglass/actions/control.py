@@ -6,7 +6,7 @@ from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
 from runglass.model.status import EXECUTING, Level, Status
 from runglass.notify import wake
-from runglass.store import lifecycle, queue
+from runglass.store import lifecycle, queue, retry_times
 from runglass.store.database import Store
 
 
@@ -19,7 +19,7 @@ async def stop(store: Store, run: Run) -> str:
     if status in EXECUTING:
         return f"Run {run.id} is stopping"
     if run.next_retry_at and status is not Status.PAUSED:
-        await store.write(queue.cancel_retry, run.id, f"{current_user()} cancelled the retry")
+        await store.write(retry_times.cancel_retry, run.id, f"{current_user()} cancelled the retry")
         await wake.if_outstanding(store)
         return f"The scheduled retry of run {run.id} is cancelled"
     hint = "Resume or abandon it." if status is Status.PAUSED else None

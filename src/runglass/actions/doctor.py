@@ -28,7 +28,7 @@ from runglass.model.errors import (
 from runglass.notify.receivers import address_of, named_receivers
 from runglass.notify.wake import lacks_secrets
 from runglass.record.sealing import seal, unseal
-from runglass.store import deliveries, queue, search_index, shared_keys, upkeep
+from runglass.store import deliveries, queue, retry_times, search_index, shared_keys, upkeep
 from runglass.store.database import Store
 
 _LARGEST_INDEX_CHECK = 500 * 10**6
@@ -132,7 +132,7 @@ async def _runner(store: Store, settings: Settings) -> Finding:
     queued = await store.read(queue.next_pending, 2**31)
     idle = {
         "triggers": any(definition.pipeline.triggers for definition in pipelines),
-        "scheduled retries": await store.read(queue.due_retries, 2**62),
+        "scheduled retries": await store.read(retry_times.due_retries, 2**62),
         "queued runs": queued and not state.working,
         "rules with expect": any(rule.expect for rule in rules),
     }

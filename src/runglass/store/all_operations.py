@@ -1,6 +1,5 @@
 """Operations across runs: run by run as in the history, and the last of each run first."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from runglass.model.operations import ListedOperation, Outcome
 from runglass.model.runs import Run
 from runglass.store import history, operations, runs
 from runglass.store.history import Position
-from runglass.store.sql import Sql
+from runglass.store.sql import Bindings, Sql, word_list
 
 _STEP_COLUMNS = {"step": "name", "type": "type"}
 _OWN_KEYS = {"status", "item", "error", *_STEP_COLUMNS}
@@ -140,17 +139,12 @@ def _select(
 
 def _own_conditions(wanted: Filter) -> tuple[set[str], list[str], dict[str, Any]]:
     outcomes: set[str] = set(Outcome)
-    conditions, values = ["1 = 1"], dict[str, Any]()
-
-    def bound(value: str) -> str:
-        values[name := f"v{len(values)}"] = value.encode(errors="replace").decode()
-        return f":{name}"
-
+    conditions, values = ["1 = 1"], Bindings()
     for term in wanted.terms:
         if term.key == "status":
             outcomes &= set(Outcome) - set(term.values) if term.negated else set(term.values)
         elif term.key in _STEP_COLUMNS:
-            listed = ", ".join(f"lower({bound(value)})" for value in term.values)
+            listed = ", ".join(f"lower({values.text(value)})" for value in term.values)
             conditions.append(
                 f"{'NOT ' * term.negated}EXISTS (SELECT 1 FROM steps"
                 " WHERE steps.run_id = operations.run_id AND number = step"
@@ -158,16 +152,14 @@ def _own_conditions(wanted: Filter) -> tuple[set[str], list[str], dict[str, Any]
             )
         elif term.key in _OWN_KEYS:
             columns = ("item",) if term.key == "item" else ("error_type", "detail")
-            parts = (re.sub(r"[%_!]", r"!\g<0>", value) for value in term.values)
             tests = [
-                f"coalesce({column}, '') LIKE {pattern} ESCAPE '!'"
-                for pattern in [bound(f"%{part}%") for part in parts]
+                f"coalesce({column}, '') {test}"
+                for test in map(values.containing, term.values)
                 for column in columns
             ]
             conditions.append(f"{'NOT ' * term.negated}({' OR '.join(tests)})")
     if len(outcomes) < len(Outcome):
-        listed = ", ".join(f"'{Outcome(outcome)}'" for outcome in sorted(outcomes))
-        conditions.append(f"outcome IN ({listed or 'NULL'})")
+        conditions.append(f"outcome IN ({word_list(map(Outcome, outcomes))})")
     if wanted.since is not None:
         conditions.append(f"time >= {wanted.since:d}")
     if wanted.until is not None:

@@ -1,6 +1,5 @@
 """The history: filtered pages of runs, newest first, with their counts."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +8,7 @@ from runglass.model.filters import Filter, Term, is_run_id
 from runglass.model.runs import Run
 from runglass.model.status import ACTIVE, EXECUTING, RETRYABLE, Status
 from runglass.store import runs
-from runglass.store.sql import Sql, number_list
+from runglass.store.sql import Bindings, Sql, number_list, word_list
 
 Position = tuple[int, int]
 
@@ -25,11 +24,11 @@ _LABEL_COLUMNS = {
     "kind": "kind",
     "trigger": "triggered_by",
 }
-_FAILURE = "status IN ('failed', 'stopped', 'warnings')"
+_FAILURE = f"status IN ({word_list(RETRYABLE)})"
 _STATES = {
     "unresolved": (RETRYABLE, f"{_FAILURE} AND resolved_at IS NULL"),
     "resolved": (RETRYABLE, f"{_FAILURE} AND resolved_at IS NOT NULL"),
-    "active": (ACTIVE, "status IN ('pending', 'running', 'stopping')"),
+    "active": (ACTIVE, f"status IN ({word_list(ACTIVE)})"),
     "retried": (RETRYABLE, f"{_FAILURE} AND retried_in IS NOT NULL"),
 }
 
@@ -55,8 +54,7 @@ class Selection:
         return " AND ".join(parts)
 
     def of_statuses(self) -> str:
-        listed = ", ".join(f"'{Status(status)}'" for status in sorted(self.statuses))
-        return f"status IN ({listed or 'NULL'})"
+        return f"status IN ({word_list(map(Status, self.statuses))})"
 
     def source(self, index: str | None = None) -> str:
         """`runs … WHERE …`, on the index that finds a page soonest."""
@@ -229,20 +227,12 @@ def _apply_cause_term(sql: Sql, selection: Selection, term: Term) -> None:
 
 
 def _labels(sql: Sql, words: Iterable[str], terms: Iterable[Term]) -> list[int]:
-    values: dict[str, Any] = {}
-
-    def bound(value: str) -> str:
-        values[name := f"v{len(values)}"] = value.encode(errors="replace").decode()
-        return f":{name}"
-
-    conditions = []
-    for word in words:
-        pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", word) + "%"
-        conditions.append(f"folded_name LIKE {bound(pattern)} ESCAPE '!'")
+    values = Bindings()
+    conditions = [f"folded_name {values.containing(word)}" for word in words]
     for term in terms:
         column = _LABEL_COLUMNS[term.key]
         fold = "lower" if column.startswith("lower") else ""
-        listed = ", ".join(f"{fold}({bound(value)})" for value in term.values)
+        listed = ", ".join(f"{fold}({values.text(value)})" for value in term.values)
         conditions.append(f"{column} {'NOT ' if term.negated else ''}IN ({listed})")
     return sql.column(f"SELECT id FROM labels WHERE {' AND '.join(conditions)}", **values)
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from runglass.model import times
 from runglass.model.operations import Write
 from runglass.model.runs import Revision, Run
-from runglass.store import definitions, ledger, marks, runs, writer
+from runglass.store import definitions, ledger, outbox, runs, writer
 from runglass.store.sql import Sql, number_list
 
 
@@ -45,7 +45,7 @@ def add(
 
 def apply_quietly(sql: Sql, batches: Iterable[writer.PackedBatch]) -> int:
     """Apply one run's batches, so that its end starts no pipeline and notifies nobody."""
-    before = marks.outbox_end(sql)
+    before = outbox.last_place(sql)
     run_id = writer.apply_all(sql, batches)[-1]
     assert run_id
     runs.set_details(sql, run_id, imported_at=times.now())

@@ -6,6 +6,11 @@ from dataclasses import fields
 from runglass.model.operations import Write, WriteState
 from runglass.store.sql import Row, Sql
 
+OF_SYNC = (
+    "label_id IN (SELECT id FROM labels WHERE 'sync/' || name || '/' || environment = :ledger)"
+)
+"""A condition on `runs`: those of the sync that keeps this ledger."""
+
 _FIELDS = [field.name for field in fields(Write) if field.name != "run"]
 _COLUMNS = ", ".join(_FIELDS)
 _UNSETTLED = "ledger = :ledger AND state IN ('intended', 'unknown')"
@@ -32,7 +37,9 @@ def get(sql: Sql, ledger: str, identities: Iterable[str]) -> list[Write | None]:
 
 def mark_met(sql: Sql, ledger: str, run_id: int, identities: Iterable[str]) -> None:
     sql.execute_many(
-        "UPDATE writes SET met_by = :run WHERE ledger = :ledger AND identity = :identity",
+        # Never backwards, as a worker that has lost its run would set it.
+        "UPDATE writes SET met_by = :run"
+        " WHERE ledger = :ledger AND identity = :identity AND met_by < :run",
         ({"ledger": ledger, "run": run_id, "identity": identity} for identity in identities),
     )
 

@@ -37,7 +37,7 @@ async def fail_lost_runs(store: Store) -> list[int]:
 def _lost(sql: Sql) -> list[tuple[int, str]]:
     rows = sql.rows(
         "SELECT id, status, producer, supervisor FROM runs INDEXED BY runs_by_status"
-        " WHERE status IN ('running', 'stopping')"
+        f" WHERE {runs.IS_EXECUTING}"
     )
     alive = presence.alive(sql, [name for row in rows for name in row[2:]])
     return [(run_id, status) for run_id, status, *holders in rows if alive.isdisjoint(holders)]

@@ -21,6 +21,7 @@ from runglass.store import (
     payloads,
     pruning,
     queue,
+    retry_times,
     runs,
     search_index,
     transactions,
@@ -60,11 +61,11 @@ def mend(sql: Sql, damaged: Collection[str]) -> Mended:
             last = page[-1].id
     search_index.rebuild(sql)
     place = marks.get(sql, outbox.NOTIFIED)
-    if "marks" in damaged or int(place or 0) > marks.outbox_end(sql):
+    if "marks" in damaged or int(place or 0) > outbox.last_place(sql):
         # Or the whole history would be announced again, and followed again.
         for prefix in ("notify/", "followers"):
             marks.forget_others(sql, prefix, set())
-        marks.put(sql, outbox.NOTIFIED, marks.outbox_end(sql))
+        marks.put(sql, outbox.NOTIFIED, outbox.last_place(sql))
     pending = sql.column("SELECT id FROM runs WHERE status = 'pending'")
     mended.stopped = sorted(set(pending).intersection(mended.incomplete))
     if not _GUARDS.isdisjoint(damaged):
@@ -74,7 +75,9 @@ def mend(sql: Sql, damaged: Collection[str]) -> Mended:
             " WHERE id IN (SELECT label_id FROM runs WHERE revision IS NOT NULL) ORDER BY 1"
         )
         for run_id in sql.column("SELECT id FROM runs WHERE next_retry_at IS NOT NULL"):
-            queue.cancel_retry(sql, run_id, "Its retry was cancelled by a repair of the store.")
+            retry_times.cancel_retry(
+                sql, run_id, "Its retry was cancelled by a repair of the store."
+            )
     for name in mended.paused:
         definitions.set_paused(sql, name, True)
     for run_id in mended.stopped:

@@ -2,14 +2,13 @@
 
 from runglass.model.runs import TRIAL_DETAILS
 from runglass.store import marks, outbox, runs
+from runglass.store.ledger import OF_SYNC
 from runglass.store.sql import Sql
-
-_UNFINISHED = "status IN ('pending', 'running', 'stopping', 'paused')"
 
 
 def needed_runs(sql: Sql) -> set[int]:
     tails = {
-        *sql.column(f"SELECT id FROM runs INDEXED BY runs_by_status WHERE {_UNFINISHED}"),
+        *sql.column(f"SELECT id FROM runs INDEXED BY runs_by_status WHERE {runs.IS_UNFINISHED}"),
         *sql.column(
             "SELECT id FROM runs INDEXED BY runs_awaiting_retry WHERE next_retry_at IS NOT NULL"
         ),
@@ -27,8 +26,8 @@ def is_still_idle(sql: Sql, run_id: int) -> bool:
     following: int | None = run_id
     while following and (
         row := sql.row(
-            f"SELECT retried_in, {_UNFINISHED} OR next_retry_at IS NOT NULL OR unknown_writes > 0"
-            " FROM runs WHERE id = :id",
+            f"SELECT retried_in, {runs.IS_UNFINISHED} OR next_retry_at IS NOT NULL"
+            " OR unknown_writes > 0 FROM runs WHERE id = :id",
             id=following,
         )
     ):
@@ -48,13 +47,12 @@ def _read_by_later_syncs(sql: Sql) -> set[int]:
     """A sync reads again the records at and past its cursor. It skips their writes, and hands
     what those writes returned to its later steps, out of the run that made them."""
     found: set[int] = set()
-    labels = "SELECT id FROM labels WHERE 'sync/' || name || '/' || environment = :ledger"
     ledger = "sync/"
     while ledger := sql.value(
         "SELECT min(ledger) FROM writes WHERE ledger > :last AND ledger < 'sync0'", last=ledger
     ):
         passed = sql.value(
-            f"SELECT max(id) FROM runs INDEXED BY runs_by_label WHERE label_id IN ({labels})"
+            f"SELECT max(id) FROM runs INDEXED BY runs_by_label WHERE {OF_SYNC}"
             " AND status = 'success' AND id < (SELECT run_id FROM cursors WHERE ledger = :ledger)"
             f" AND {runs.without_details(*TRIAL_DETAILS)}",
             ledger=ledger,

@@ -15,7 +15,7 @@ from runglass.model.notifications import (
     NotificationFilter,
 )
 from runglass.store.columns import numbers
-from runglass.store.sql import Row, Sql, number_list
+from runglass.store.sql import Bindings, Row, Sql, number_list
 
 _FIELDS = [field.name for field in fields(Notification)]
 _COLUMNS = [{"run": "run_id", "group": "group_name"}.get(name, name) for name in _FIELDS]
@@ -107,7 +107,7 @@ def silence(sql: Sql, run_id: int) -> str | None:
 
 def _where(wanted: NotificationFilter) -> tuple[str, dict[str, Any]]:
     conditions = ["1 = 1"]
-    values: dict[str, Any] = {"is_global": wanted.is_global, "run": wanted.run}
+    values = Bindings(is_global=wanted.is_global, run=wanted.run)
     if wanted.is_global is not None:
         conditions.append("is_global = :is_global")
     if wanted.run is not None:
@@ -118,11 +118,9 @@ def _where(wanted: NotificationFilter) -> tuple[str, dict[str, Any]]:
     conditions += ["time < :until"] * (terms.until is not None)
     for term in (*terms.terms, *(Term("", (word,), False) for word in terms.words)):
         column = _COLUMNS[_FIELDS.index(term.key)] if term.key else _ANY_TEXT
-        test = "instr({}, lower(:{})) > 0" if term.key in ("", "receiver") else "{} = lower(:{})"
-        named = {f"v{len(values) + n}": value for n, value in enumerate(term.values)}
-        values |= named
+        test = "instr({}, lower({})) > 0" if term.key in ("", "receiver") else "{} = lower({})"
         folded = f"lower(coalesce(CAST({column} AS TEXT), ''))"
-        either = " OR ".join(test.format(folded, name) for name in named)
+        either = " OR ".join(test.format(folded, values.text(value)) for value in term.values)
         conditions.append(f"{'NOT ' * term.negated}({either})")
     return " AND ".join(conditions), values
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import fields
 
 from runglass.model.operations import Operation, Outcome
-from runglass.store.sql import Row, Sql
+from runglass.store.sql import Row, Sql, word_list
 
 COLUMNS = [field.name for field in fields(Operation)]
 
@@ -21,7 +21,7 @@ def page(
     sql: Sql, run_id: int, after: int, limit: int, outcomes: Collection[Outcome] = tuple(Outcome)
 ) -> list[Operation]:
     """A run's operations after the `after`th."""
-    listed = ", ".join(f"'{Outcome(outcome)}'" for outcome in outcomes)
+    listed = word_list(map(Outcome, outcomes))
     rows = sql.rows(
         f"SELECT {', '.join(COLUMNS)} FROM operations"
         f" WHERE run_id = :run AND n > :after AND outcome IN ({listed}) ORDER BY n LIMIT :limit",

@@ -76,4 +76,18 @@ def place_at(sql: Sql, moment: int) -> int:
 
 
 def has_unread(sql: Sql) -> bool:
-    return marks.outbox_end(sql) > int(marks.get(sql, NOTIFIED) or 0)
+    return last_place(sql) > int(marks.get(sql, NOTIFIED) or 0)
+
+
+def finished_after(sql: Sql, place: int, limit: int) -> list[tuple[int, int]]:
+    """(place, run id) for runs that ended after a place, in the order they ended."""
+    rows = sql.rows(
+        "SELECT id, run_id FROM outbox WHERE id > :place AND is_end = 1 ORDER BY id LIMIT :limit",
+        place=place,
+        limit=limit,
+    )
+    return [(row[0], row[1]) for row in rows]
+
+
+def last_place(sql: Sql) -> int:
+    return int(sql.value("SELECT coalesce(max(id), 0) FROM outbox"))

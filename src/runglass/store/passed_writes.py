@@ -3,6 +3,7 @@
 from runglass.model.runs import TRIAL_DETAILS
 from runglass.model.status import Status
 from runglass.store import runs
+from runglass.store.ledger import OF_SYNC
 from runglass.store.sql import Sql
 
 
@@ -34,8 +35,7 @@ def delete_some(sql: Sql, run_id: int, ledger: str, most: int) -> bool:
 def _is_oldest_and_passed(sql: Sql, run_id: int, ledger: str) -> bool:
     found = sql.row(
         "SELECT 1 FROM cursors WHERE ledger = :ledger AND run_id > :run AND NOT EXISTS ("
-        " SELECT 1 FROM runs WHERE id < :run AND label_id IN"
-        " (SELECT id FROM labels WHERE 'sync/' || name || '/' || environment = :ledger))",
+        f" SELECT 1 FROM runs WHERE id < :run AND {OF_SYNC})",
         ledger=ledger,
         run=run_id,
     )

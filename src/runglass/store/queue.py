@@ -1,19 +1,17 @@
 """The queue is the pending runs. Each change of hands is one transaction."""
 
-import json
 from collections.abc import Collection, Sequence
 
 from runglass.config.host import this_host
 from runglass.model import times
 from runglass.model.events import RunFinished
 from runglass.model.runs import Run
-from runglass.model.schedules import CLOCK_SKEW_MS, RetrySchedule
 from runglass.model.status import Level, Status
-from runglass.store import lifecycle, outbox, runs
+from runglass.store import lifecycle, runs
 from runglass.store.sql import Sql, number_list
 
 _EXECUTING = (
-    "runs AS executing INDEXED BY runs_by_status WHERE status IN ('running', 'stopping')"
+    f"runs AS executing INDEXED BY runs_by_status WHERE {runs.IS_EXECUTING}"
     " AND supervisor IS NOT NULL"
 )
 # A paused run keeps its ledger, so that nothing overtakes what it has staged.
@@ -110,46 +108,11 @@ def active_run(sql: Sql, name: str, environment: str) -> int | None:
     run_id: int | None = sql.value(
         "SELECT min(id) FROM runs INDEXED BY runs_by_label"
         " WHERE label_id IN (SELECT id FROM labels WHERE name = :name AND environment = :env)"
-        " AND status IN ('pending', 'running', 'stopping', 'paused')",
+        f" AND {runs.IS_UNFINISHED}",
         name=name,
         env=environment,
     )
     return run_id
-
-
-def due_retries(sql: Sql, now: int) -> list[Run]:
-    """Runs whose scheduled retry is due, and is not held by a write of unknown outcome."""
-    return runs.select(
-        sql, "next_retry_at IS NOT NULL AND next_retry_at <= :now AND unknown_writes = 0", now=now
-    )
-
-
-def mistimed_retries(sql: Sql, now: int) -> dict[int, int]:
-    """By run, the right time for each retry that was timed before the clock was set back."""
-    rows = sql.rows(
-        "SELECT id, retry_schedule, next_retry_at FROM runs"
-        " WHERE next_retry_at IS NOT NULL AND finished_at > :ahead",
-        ahead=now + CLOCK_SKEW_MS,
-    )
-    return {
-        run_id: due
-        for run_id, schedule, timed in rows
-        if (due := RetrySchedule(**json.loads(schedule)).next_after(now) or timed) < timed
-    }
-
-
-def retime_retries(sql: Sql, now: int) -> None:
-    for run_id, due in mistimed_retries(sql, now).items():
-        sql.execute("UPDATE runs SET next_retry_at = :due WHERE id = :id", id=run_id, due=due)
-
-
-def cancel_retry(sql: Sql, run_id: int, reason: str) -> None:
-    if sql.execute(
-        "UPDATE runs SET next_retry_at = NULL WHERE id = :id AND next_retry_at IS NOT NULL",
-        id=run_id,
-    ):
-        lifecycle.note(sql, run_id, times.now(), Level.WARNING, reason)
-        outbox.give_up(sql, run_id, reason)
 
 
 def request_stop(sql: Sql, run_id: int, who: str) -> Status:

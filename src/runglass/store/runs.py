@@ -8,11 +8,14 @@ from typing import Any
 from runglass.model.errors import InputError, NotFoundError, suggest
 from runglass.model.filters import is_run_id
 from runglass.model.runs import RUN_LEVEL, Run, Step
-from runglass.model.status import EXECUTING, Category, Kind, Priority, Status, Trigger
-from runglass.store.sql import Row, Sql, number_list
+from runglass.model.status import ACTIVE, EXECUTING, Category, Kind, Priority, Status, Trigger
+from runglass.store.sql import Row, Sql, number_list, word_list
 
 PRIORITIES = tuple(Priority)
 """Stored as the index in this, so that the queue is in the order of its index."""
+
+IS_EXECUTING = f"status IN ({word_list(EXECUTING)})"
+IS_UNFINISHED = f"status IN ({word_list(ACTIVE | {Status.PAUSED})})"
 
 SCORED_RUNS = 100
 
@@ -45,8 +48,9 @@ def select(sql: Sql, condition: str, /, **values: Any) -> list[Run]:
 def shown_status(sql: Sql) -> str:
     """SQL for a run's status, in which one that is known to be lost has ended."""
     ends = "".join(f" WHEN {run_id:d} THEN '{end.status}'" for run_id, end in sql.lost.items())
-    executing = "status IN ('running', 'stopping')"
-    return f"CASE (CASE WHEN {executing} THEN id END){ends} ELSE status END" if ends else "status"
+    return (
+        f"CASE (CASE WHEN {IS_EXECUTING} THEN id END){ends} ELSE status END" if ends else "status"
+    )
 
 
 def _run(row: Row) -> Run:

@@ -11,6 +11,7 @@ from functools import partial
 
 from runglass.formats.searchable import index_entry
 from runglass.store import marks, search_sources
+from runglass.store.runs import IS_UNFINISHED
 from runglass.store.search_sources import TABLES, Document, Source
 from runglass.store.sql import Sql, number_list
 
@@ -18,7 +19,7 @@ _BATCH_DOCUMENTS = 250
 _BATCH_ENTRY_BYTES = 64 * 1024
 _FORGOTTEN = "search:forgotten"
 _SOURCES = {table: source for source, table in TABLES.items()}
-_ENDED = "coalesce(status, '') NOT IN ('pending', 'running', 'stopping', 'paused')"
+_ENDED = f"(status IS NULL OR NOT {IS_UNFINISHED})"
 
 
 @dataclass(slots=True)

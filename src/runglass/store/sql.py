@@ -1,5 +1,6 @@
 """What a query function is given: one connection, inside one transaction."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -56,3 +57,22 @@ class Sql:
 def number_list(numbers: Iterable[int]) -> str:
     """Whole numbers for `IN (…)`. Written out, they let the planner use every index column."""
     return ", ".join(str(int(number)) for number in numbers) or "NULL"
+
+
+def word_list(words: Iterable[str]) -> str:
+    """The same for runglass's own words, such as statuses. Users' text goes in `Bindings`."""
+    return ", ".join(f"'{word}'" for word in sorted(words)) or "NULL"
+
+
+class Bindings(dict[str, Any]):
+    """The values of a statement that is put together from a filter."""
+
+    def text(self, value: str) -> str:
+        """Returns its placeholder."""
+        self[name := f"v{len(self)}"] = value.encode(errors="replace").decode()
+        return f":{name}"
+
+    def containing(self, value: str) -> str:
+        """Returns a test, to follow a column."""
+        escaped = re.sub(r"[%_!]", r"!\g<0>", value)
+        return f"LIKE {self.text(f'%{escaped}%')} ESCAPE '!'"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from runglass.model.runs import TRIAL_DETAILS, Run
 from runglass.model.status import Status
 from runglass.store.runs import without_details
-from runglass.store.sql import Sql, number_list
+from runglass.store.sql import Sql, number_list, word_list
 
 _LONGEST = 1000
 _REAL_RUNS = f"runs INDEXED BY runs_by_label WHERE {without_details(*TRIAL_DETAILS, 'imported')}"
@@ -42,7 +42,7 @@ def labels_where(sql: Sql, covers: Callable[[str, str], bool]) -> list[int]:
 
 
 def ran_between(sql: Sql, labels: Iterable[int], after: int, until: int) -> bool:
-    started = ", ".join(f"'{s}'" for s in Status if s not in (Status.SKIPPED, Status.PENDING))
+    started = word_list(set(Status) - {Status.SKIPPED, Status.PENDING})
     return bool(
         sql.row(
             f"SELECT 1 FROM {_REAL_RUNS} AND label_id IN ({number_list(labels)})"

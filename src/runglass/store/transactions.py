@@ -22,7 +22,7 @@ from runglass.model.transactions import (
 )
 from runglass.store import bodies
 from runglass.store.compression import compress, decompress
-from runglass.store.sql import Row, Sql
+from runglass.store.sql import Row, Sql, word_list
 
 _COLUMNS = "n, step, started_at, protocol, method, url, status, failed, duration_ms, attempt, error"
 _LISTED_URL_CHARACTERS = 2000
@@ -236,8 +236,9 @@ def _of(step: int | None) -> str:
 
 def writes(sql: Sql, run_id: int, limit: int) -> tuple[int, list[TransactionRow]]:
     """How many of a run's calls could change something, and the first of them."""
-    reads = ", ".join(f"'{method}'" for method in sorted(READ_METHODS))
-    source = f"transactions WHERE run_id = :run AND upper(method) NOT IN ({reads})"
+    source = (
+        f"transactions WHERE run_id = :run AND upper(method) NOT IN ({word_list(READ_METHODS)})"
+    )
     rows = sql.rows(
         f"SELECT {_COLUMNS} FROM {source} ORDER BY n LIMIT :limit", run=run_id, limit=limit
     )

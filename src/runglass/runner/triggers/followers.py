@@ -8,7 +8,7 @@ from runglass.model.runs import Run
 from runglass.model.status import Status, Trigger
 from runglass.runner.launch import PausedError, prepare
 from runglass.runner.triggers.base import Surroundings
-from runglass.store import marks, runs
+from runglass.store import marks, outbox, runs
 from runglass.store.sql import Sql
 
 MARK = "followers"
@@ -28,7 +28,7 @@ class Followers:
             if seen is not None and not self._around.catalog.problems:
                 await store.write(marks.forget_others, MARK, set())
         elif seen is None:
-            await store.write(lambda sql: marks.advance(sql, MARK, None, marks.outbox_end(sql)))
+            await store.write(lambda sql: marks.advance(sql, MARK, None, outbox.last_place(sql)))
         else:
             while await self._follow_page():
                 pass
@@ -37,7 +37,7 @@ class Followers:
         """Returns whether there may be more."""
         store = self._around.store
         seen = await store.read(marks.get, MARK)
-        ended = await store.read(marks.finished_after, int(seen or 0), _PAGE)
+        ended = await store.read(outbox.finished_after, int(seen or 0), _PAGE)
         if seen is None or not ended:
             return False
         finished = await store.read(runs.get_many, {run_id for _, run_id in ended})

@@ -5,7 +5,7 @@ from runglass.model.errors import RunglassError
 from runglass.model.runs import Run
 from runglass.runner.retries import RetryChoices, make_retry, plan_pipeline_retry
 from runglass.runner.triggers.base import Surroundings
-from runglass.store import definitions, queue, runners, runs
+from runglass.store import definitions, retry_times, runners, runs
 
 
 class RetryTimers:
@@ -14,9 +14,9 @@ class RetryTimers:
 
     async def tick(self, now: int) -> None:
         store = self._around.store
-        if await store.read(queue.mistimed_retries, now):
-            await store.write(queue.retime_retries, now)
-        for run in await store.read(queue.due_retries, now):
+        if await store.read(retry_times.mistimed_retries, now):
+            await store.write(retry_times.retime_retries, now)
+        for run in await store.read(retry_times.due_retries, now):
             with self._around.isolated(f"The scheduled retry of {run.name}"):
                 paused = await store.read(definitions.paused)
                 if run.name not in paused and not await self._is_for_another_host(run):
@@ -37,7 +37,7 @@ class RetryTimers:
             return  # Held until a person settles them.
         if obstacle := plan.refusal or " ".join(plan.risks):
             reason = f"The scheduled retry was not made. {obstacle}"
-            await store.write(queue.cancel_retry, run.id, reason)
+            await store.write(retry_times.cancel_retry, run.id, reason)
             return
         cause = f"Scheduled retry {run.retry_number + 1} of {run.retry_limit}, of run {run.id}"
         try:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from runglass.store.connection import Row
 from runglass.store.postgres import dialect
+from runglass.store.runs import IS_UNFINISHED
 from runglass.store.sql import Sql
 
 
@@ -58,8 +59,7 @@ def in_bulk(sql: Sql, last: Mapping[str, int]) -> Iterator[None]:
         if top := max(last.get(table, 0), sql.value(f"SELECT max({column}) FROM {table}") or 0):
             sql.rows("SELECT setval(CAST(:s AS regclass), :top)", s=sequence, top=top)
     sql.rows(
-        "SELECT deliver(runs) FROM runs WHERE revision IS NOT NULL"
-        " AND status IN ('pending', 'running', 'stopping', 'paused') ORDER BY id"
+        f"SELECT deliver(runs) FROM runs WHERE revision IS NOT NULL AND {IS_UNFINISHED} ORDER BY id"
     )
 
 

@@ -13,8 +13,8 @@ from psycopg.types.numeric import Int8Dumper
 from runglass.config.host import this_host
 from runglass.config.store_address import StoreAddress
 from runglass.model.errors import StoreError
+from runglass.store import versions
 from runglass.store.postgres import dialect
-from runglass.store.sqlite import schema as shared
 
 Driver = psycopg.Connection[tuple[Any, ...]]
 
@@ -78,7 +78,7 @@ def connect(address: StoreAddress) -> Driver:
 
 def prepare(driver: Driver, address: StoreAddress, *, readonly: bool) -> bool:
     """Returns whether the store can only be read."""
-    if _checked_version(driver, address) < shared.FORMAT_VERSION:
+    if _checked_version(driver, address) < versions.FORMAT_VERSION:
         if readonly:
             raise StoreError(
                 f"{address} is empty, or needs an upgrade", "Open it once as a user who may write."
@@ -107,12 +107,12 @@ def _migrate(driver: Driver, address: StoreAddress) -> None:
             if not driver.execute("SELECT FROM pg_namespace WHERE nspname = 'runglass'").rowcount:
                 driver.execute("CREATE SCHEMA runglass")
             driver.execute(SchemaManager.get_schema())
-        for migration in shared.MIGRATIONS[version:]:
-            statements = map(dialect.definition, shared.statements(migration.read_text()))
+        for migration in versions.MIGRATIONS[version:]:
+            statements = map(dialect.definition, versions.statements(migration.read_text()))
             driver.execute(os.linesep.join(filter(None, statements)).encode())
             if (own := Path(__file__).parent / "migrations" / migration.name).exists():
                 driver.execute(own.read_bytes())
-        driver.execute(SQL("UPDATE format SET version = {}").format(shared.FORMAT_VERSION))
+        driver.execute(SQL("UPDATE format SET version = {}").format(versions.FORMAT_VERSION))
 
 
 def _checked_version(driver: Driver, address: StoreAddress) -> int:
@@ -120,4 +120,4 @@ def _checked_version(driver: Driver, address: StoreAddress) -> int:
     if not driver.execute(listed.encode()).rowcount:
         return 0
     [(version,)] = driver.execute("SELECT version FROM runglass.format")
-    return shared.checked(version, address)
+    return versions.checked(version, address)

@@ -3,22 +3,20 @@
 import fcntl
 import os
 import random
-import re
 import sqlite3
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from runglass.model.errors import StoreDamagedError, StoreError
+from runglass.store import versions
 from runglass.store.sqlite import files
 
 T = TypeVar("T")
 
-MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations").glob("*.sql"))
-FORMAT_VERSION = len(MIGRATIONS)
 WAL_LIMIT_BYTES = 16 * 1024 * 1024
 
 _OF_A_NEW_FILE = (
@@ -178,7 +176,7 @@ def _prepare(connection: sqlite3.Connection, path: Path, readonly: bool) -> None
     if not readonly:
         # A copy that another tool made may have lost this.
         connection.execute("PRAGMA journal_mode = WAL").fetchall()
-    if version == FORMAT_VERSION:
+    if version == versions.FORMAT_VERSION:
         return
     if readonly:
         raise StoreError(f"{path} needs an upgrade", "Open it once as a user who may write it.")
@@ -190,9 +188,9 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
     with connection:
         # Another process may have migrated while this one waited for the lock.
         version = checked_version(connection, path)
-        for migration in MIGRATIONS[version:]:
+        for migration in versions.MIGRATIONS[version:]:
             try:
-                for statement in statements(migration.read_text()):
+                for statement in versions.statements(migration.read_text()):
                     connection.execute(statement)
             except sqlite3.DatabaseError as error:
                 if not version or is_busy(error):
@@ -201,29 +199,8 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
                     f"Cannot upgrade {path} from format {version}: {error} ({migration.name})",
                     "The store was not changed, and the earlier runglass still reads it.",
                 ) from error
-        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        connection.execute(f"PRAGMA user_version = {versions.FORMAT_VERSION}")
 
 
 def checked_version(connection: sqlite3.Connection, path: Path) -> int:
-    return checked(connection.execute("PRAGMA user_version").fetchall()[0][0], path)
-
-
-def checked(version: int, store: object) -> int:
-    if version > FORMAT_VERSION:
-        raise StoreError(
-            f"{store} has format {version}, and this runglass reads up to {FORMAT_VERSION}",
-            "Upgrade runglass. The store was not changed.",
-        )
-    return version
-
-
-def statements(script: str) -> Iterator[str]:
-    # `executescript` would commit, and a migration must be one transaction.
-    statement = ""
-    for line in script.splitlines(keepends=True):
-        statement += line
-        if sqlite3.complete_statement(statement):
-            yield statement
-            statement = ""
-    if re.sub(r"--.*", "", statement).strip():
-        yield statement
+    return versions.checked(connection.execute("PRAGMA user_version").fetchall()[0][0], path)
