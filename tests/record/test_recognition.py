@@ -118,6 +118,8 @@ the default login and password are kept; machine learning password reset; login 
 CREATE USER 'me'@'%' IDENTIFIED BY '«it''s»'; ALTER USER me IDENTIFIED WITH sha256 BY "«word»"
 create user me identified by «word»; grant all on a.* to me identified by '«word»'
 ALTER USER me PASSWORD '{{ secrets.DB }}'; CREATE USER me IDENTIFIED BY '%s'
+('CREATE USER "me" IDENTIFIED BY \'«a b»\'', 'ALTER ROLE "me" PASSWORD \'«word»\'')
+machine a login me password «a'b"c» docker://host:tag/image@sha256:0123
 rows are identified by 'id', and IDENTIFIED BY name
 alter role me login password '«word»' valid until 'infinity'; the password 'rules' apply
 CREATE ROLE me PASSWORD E'«it''s»'; select PASSWORD('«word»')

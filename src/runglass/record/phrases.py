@@ -8,7 +8,7 @@ _LOOK_BACK = 320
 _LOOK_AHEAD = 4096
 _LITERAL = (
     rb"""(?x:[en]?'(?P<single>(?:[^'"\\\n]|''|\\.|%b)*+)
-    | \\"(?P<nested>[^\s"\\]++)\\" | "(?P<double>[^\s",:}\]][^"\n]*+)")"""
+    | \\["'](?P<nested>[^"'\\\n]++)\\["'] | "(?P<double>[^\s",:}\]][^"\n]*+)")"""
     % INNER_QUOTE
 )
 _IDENTIFIED = (
@@ -16,7 +16,7 @@ _IDENTIFIED = (
     (?:password\s++|values\s++)?(?:%b|(?P<bare>(?!password\b|random\b)[\w$\#!@]++))"""
     % _LITERAL
 )
-_SQL_PASSWORD = rb"password(?:\s*+[(=])?\s*+(?=[en]?')%b" % _LITERAL
+_SQL_PASSWORD = rb"password(?:\s*+[(=])?\s*+(?=[en]?'|\\')%b" % _LITERAL
 _ACCOUNT_STATEMENT = rb"""(?x)\b(?:grant\s[^;]*\sto\s | set\s+password\b
     | (?:create|alter)\s+(?:or\s+replace\s+)?(?:user|role|login|database\s+link)\b)[^;]*\Z"""
 _BEFORE_SQL_PASSWORD = (b"with ", b"encrypted ")
@@ -28,7 +28,7 @@ _NETRC_ENTRY = rb"""(?x)(?: machine GAP++ WORD GAP++ (?:(?:login|account) GAP++ 
 ).replace(b"WORD", rb"[^\s\\]++")
 _NETRC_PASSWORD = rb"""(?x)password[ \t]++
     (?:"(?P<double>[^\s",:}\]](?:[^"\\\n]|\\.)*+)"
-    | (?P<bare>(?:[^\s"'\\]|\\[^\snrt"]|'(?=\w))++))"""
+    | (?P<bare>(?:[^\s"'\\]|\\[^\snrt"]|["'](?=\w))++))"""
 # An entry's lines may come one by one. Alone, the line must not read as "password changed".
 _NETRC_LINE = rb"password[ \t]++(?=\S*?[\d_$%&*+/@^~])\S{6,}+[ \t\r]*+(?:\n|\Z)"
 _GO_NETWORKS = (b"@tcp", b"@tcp4", b"@tcp6", b"@unix", b"@cloudsql")
@@ -64,7 +64,7 @@ def _after_password(data: bytes, folded: bytes, at: int) -> tuple[int, int] | No
             or folded.endswith(_BEFORE_SQL_PASSWORD, 0, at)
             or _in_account_statement(folded, at)
         ):
-            return match.span("single")
+            return match.span(match.lastgroup or 0)
     elif (match := compiled(_NETRC_PASSWORD).match(data, at, limit)) and _in_netrc(data, at):
         return match.span(match.lastgroup or 0)
     return None

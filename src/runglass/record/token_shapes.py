@@ -16,7 +16,7 @@ _KEY_SO_FAR = rb"(?:%b%b{16,}+)++(?:%b%b++(?=\s*\Z))?" % (_GAP, _BASE64, _GAP, _
 # A password that was not escaped, unless it is rather a port, a drive or a repository's path.
 _RAW_PASSWORD = rb"""(?x:(?!\w:[/\\]|git@)[^\s/:?#"'<>\[]{0,256}+:
     (?!\d{1,5}[/?\#,;\\]|[{$%:]|(?i:port)/)
-    (?P<raw_password>[^\s"'<>@]{1,256}+(?:@[^\s/?#"'<>@]{0,256}+(?=@)){0,8}+)@(?=[\w\[]))"""
+    (?P<raw_password>[^\s"'<>@]{1,256}+(?:@[^\s/?#"'<>@]{0,256}+(?=@)){0,8}+)@(?!sha256:)(?=[\w\[]))"""
 
 # Shapes that begin alike share a keyword, since each keyword is a pass over the data.
 _SHAPES = {
