@@ -13,12 +13,12 @@ from runglass.model.errors import InputError, StoreError
 from runglass.model.filters import Filter
 from runglass.model.status import Level, Status
 from runglass.record import live_recording, recorder
-from runglass.store import failures, indexer, marks, search, upkeep
+from runglass.store import failures, indexer, marks, search, transactions, upkeep
 from runglass.store.database import Store
 from runglass.store.postgres import words
 from runglass.store.postgres.connection import PostgresConnection
 from tests.support.cli import runglass, runglass_json
-from tests.support.factories import add_run
+from tests.support.factories import add_run, call
 
 
 async def open_once(home, url):
@@ -77,8 +77,12 @@ def test_settings_that_cannot_be_read_never_mean_the_local_file(home, monkeypatc
 async def test_text_that_postgresql_dislikes_is_stored(store):
     details = {"cwd": "a\0b \ud800 \\u", "until": "x"}
     await add_run(store, "job", details=details)
-    failed = await add_run(store, "job", Status.FAILED, end={"error": "a\0b 100%s"})
-    assert failed.error == "a\x1ab 100%s"
+    sent = call("GET", "http://host/a\0b")
+    failed = await add_run(
+        store, "job", Status.FAILED, end={"error": "a\0b 100%s"}, fill=lambda r: r.transaction(sent)
+    )
+    assert failed.error == "a␀b 100%s"
+    assert (await store.read(transactions.page, failed.id, 0, 1))[0].url == "http://host/a\x1ab"
     assert await store.read(failures.last_success, "job", "production") is None
 
 
