@@ -14,6 +14,7 @@ from tests.support.factories import add_run
 from tests.support.notifying import Post, configure, hook
 from tests.support.orders import order_run
 from tests.tui.driving import exploring
+from tests.tui.samples import add_failed_sync
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +44,14 @@ async def test_a_key_waits_for_the_rows_that_it_acts_on(store, server, monkeypat
     async with exploring(store) as user:
         await user.press(*("enter" if key == "\n" else key for key in keys))
         await user.sees(shown)
+
+
+@pytest.mark.parametrize("keys", ["&201\n", "/201\n", "3&201\n", "3/201\n"])
+async def test_a_copy_waits_for_the_call_that_is_being_looked_for(store, keys):
+    async with exploring(store, await add_failed_sync(store)) as user:
+        await user.sees("Cleaning up")
+        await user.press(*("enter" if key == "\n" else key for key in keys), "c")
+        assert "ORD-1" in user.clipboard
 
 
 async def test_a_dashboard_that_is_left_while_it_counts_is_remembered_once_seen(store, monkeypatch):

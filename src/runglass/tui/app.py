@@ -121,8 +121,9 @@ class Explorer(PersonalApp, inherit_bindings=False):
             # Passed on, an unused key would come back out of turn, when it may mean something.
             keeps_unused = self.focused is None or isinstance(self.focused, Canvas | Field)
             for key in self.meant_by(event.key):
-                if self.page.lookup.is_pending and keys.acts_on_rows(self.screen, key):
-                    await self.page.lookup.until_found()
+                for lookup in self.page.lookups():
+                    if lookup.is_pending and keys.acts_on_rows(self.screen, key):
+                        await lookup.until_found()
                 if await self.action_press(key):
                     return
             if keeps_unused:

@@ -97,6 +97,10 @@ class Page(Screen[None], inherit_bindings=False):
         """Sentences and actions for the palette, beyond those that have a key."""
         return ()
 
+    def lookups(self) -> Iterable[Lookup]:
+        """Those that a key typed ahead waits for."""
+        return (self.lookup,)
+
     def redraw(self) -> None:
         for bar in self.walk_children(Bar):
             bar.redraw()

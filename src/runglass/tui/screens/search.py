@@ -17,7 +17,6 @@ from runglass.store import history, indexer, transactions
 from runglass.store.search import search
 from runglass.tui.drawing.frames import alternative, rule
 from runglass.tui.drawing.icons import status_icon
-from runglass.tui.drawing.runs import day_heading, new_day
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
 from runglass.tui.jobs import from_thread
 from runglass.tui.screens.filtered import FilteredPage
@@ -26,7 +25,7 @@ from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.field import Field
 from runglass.tui.widgets.filter_bar import FilterBar
-from runglass.tui.widgets.rows import Rows
+from runglass.tui.widgets.table import DatedTable
 
 MAX_HITS = 1000
 
@@ -41,18 +40,15 @@ def _marked(match: Match) -> Line:
     return [Span(match.before), Span(match.text, "found"), Span(match.after)]
 
 
-class HitList(Rows[Hit]):
-    PINS_HEADING = True
+class HitList(DatedTable[Hit]):
+    def time_of(self, item: Hit) -> int:
+        return item.time
 
-    widths = (0, 0, 0, 0)
-
-    def fit_columns(self, hits: list[Hit]) -> None:
-        texts = [(str(h.run.id), h.run.name, h.step_name or "", h.label) for h in hits]
-        sizes = [max(map(len, column)) for column in zip(*texts, strict=True)] or [0] * 4
-        self.widths = sizes[0], sizes[1], sizes[2], sizes[3]
+    def cells(self, item: Hit) -> tuple[str, ...]:
+        return str(item.run.id), item.run.name, item.step_name or "", item.label
 
     def draw(self, item: Hit, index: int, width: int) -> list[Line]:
-        number, name, step, label = self.widths
+        number, name, step, label = self.column_widths(item)
         row = [
             Span(f"{words.clock(item.time)} " * (width >= 60), "muted"),
             status_icon(item.run.status),
@@ -66,10 +62,6 @@ class HitList(Rows[Hit]):
             room - len(item.match.text + item.match.after), (room - len(item.match.text)) // 3
         )
         return [row + _marked(item.match.led_by(max(1, lead)))]
-
-    def heading(self, item: Hit, previous: Hit | None, width: int) -> Line | None:
-        day = new_day(item.time, previous.time if previous else None)
-        return day_heading(day, None, width) if day else None
 
     def text(self, item: Hit) -> str:
         where = f"Run {item.run.id} {item.run.name}, {item.label}, {words.moment(item.time)}"
@@ -211,6 +203,7 @@ class SearchScreen(FilteredPage, RunPage):
                 )
         except InputError as error:
             self.rows.empty = [[Span(f"✗ {error}", "error")]]
+        self.rows.reset_columns()
         await self.rows.show(Held())
         if needle:
             await self.lookup.run(self.app, self._search(needle, self.filter_bar.wanted))
@@ -244,7 +237,6 @@ class SearchScreen(FilteredPage, RunPage):
             place = sum(hit.position > chosen.position for hit in hits)
             rows.view.shift(place - rows.cursor)
         self._results = results
-        rows.fit_columns(hits)
         await rows.show(Held(hits), None)
         if hits:
             self.lookup.found()

@@ -12,7 +12,7 @@ from runglass.formats.media import Shape
 from runglass.model.errors import InputError
 from runglass.tui.drawing.frames import alternative
 from runglass.tui.drawing.spans import Line, Span, joined, spread
-from runglass.tui.jobs import Job, imported
+from runglass.tui.jobs import imported
 from runglass.tui.screens.run.pane import Pane
 from runglass.tui.sources.base import Kept, Paged
 from runglass.tui.sources.content import Mode
@@ -63,7 +63,6 @@ class Browser(Pane):
         self._inside = False
         self._whole: Paged[Any] | None = None
         self._kept_by = ""
-        self._filtering = Job()
         self._mounting: AwaitMount | None = None
 
     def on_mount(self) -> None:
@@ -102,7 +101,7 @@ class Browser(Pane):
         return self.viewer
 
     async def list_anew(self, whole: Paged[Any], cursor: int) -> None:
-        self._filtering.cancel()
+        self.filtering.cancel()
         self._whole, self._kept_by, rows = whole, self.kept, self.rows
         if text := self.kept.lower():
             await rows.show(Kept(whole, lambda item: text in rows.text(item).lower()))
@@ -120,8 +119,8 @@ class Browser(Pane):
             if isinstance(source, Kept):
                 place = source.indexes[place] if source.count else 0
             await self.list_anew(whole, place)
-        elif isinstance(source, Kept) and not self._filtering.busy:
-            await self._filtering.run(self.app, self._scan(source))
+        elif isinstance(source, Kept) and not self.filtering.busy:
+            await self.filtering.run(self.app, self._scan(source))
         else:
             await self.rows.settle()
 
@@ -129,6 +128,8 @@ class Browser(Pane):
         while kept.scanned < kept.whole.count:
             await kept.scan_on()
             await self.rows.settle()
+            if kept.count:
+                self.filtering.found()
 
     def say_if_empty(self, said: str) -> None:
         said = "Nothing matches. Esc clears the filter." if self.kept else said
@@ -167,7 +168,7 @@ class Browser(Pane):
 
     def stop(self) -> None:
         self.viewer.job.cancel()
-        self._filtering.cancel()
+        super().stop()
 
     def arrange_parts(self) -> None:
         (width, height), count = self.app.size, self.rows.source.count
@@ -188,7 +189,7 @@ class Browser(Pane):
 
     def progress(self) -> Line:
         viewer = self.viewer
-        if viewer.job.busy or self._filtering.busy:
+        if viewer.job.busy or self.filtering.busy:
             return [Span("working…", "running")]
         if viewer.content and viewer.content.partial:
             return [Span(f"the start of {words.size(viewer.content.size)}", "muted")]

@@ -14,7 +14,6 @@ from runglass.model.status import Level
 from runglass.store.logs import LogQuery
 from runglass.tui.drawing.icons import step_icon, step_title
 from runglass.tui.drawing.spans import Line, Span, divide, joined, width_of
-from runglass.tui.jobs import Job
 from runglass.tui.screens.run.pane import OpenRun, Pane
 from runglass.tui.sources.log import Entry, Log
 from runglass.tui.widgets.finding import nearest
@@ -108,7 +107,6 @@ class LogsPane(Pane):
     def compose(self) -> ComposeResult:
         self.rows = LogList(self.open_run, self._open, self.owner.redraw_status)
         self.rows.source = Log(self.app.store, self.open_run.run.id, LogQuery())
-        self._filtering = Job()
         self._level = Level.DEBUG
         self._wanted_line: int | None = None
         self._drawn_with = (0, 0)
@@ -130,14 +128,14 @@ class LogsPane(Pane):
     async def reload(self) -> None:
         if self.rows.source.query != self.query_in_force:
             # The cursor stays on its line, or goes to the next that is kept.
-            self._filtering.cancel()
+            self.filtering.cancel()
             # Asked of the source, since the line itself may not be loaded yet.
             if self._wanted_line is None and self.rows.cursor < self.rows.source.count:
                 self._wanted_line = self.rows.source.line_at(self.rows.cursor)
             self.rows.source = Log(self.app.store, self.open_run.run.id, self.query_in_force)
             self.rows.view.forget()
-        if not self._filtering.busy and self.rows.source.is_behind(self._stop):
-            await self._filtering.run(self.app, self._scan(self.rows.source))
+        if not self.filtering.busy and self.rows.source.is_behind(self._stop):
+            await self.filtering.run(self.app, self._scan(self.rows.source))
         else:
             await self._catch_up()
 
@@ -152,6 +150,8 @@ class LogsPane(Pane):
         while log.is_behind(self._stop):
             await log.scan_on(self._stop)
             await self._catch_up()
+            if log.count and self._wanted_line is None:
+                self.filtering.found()
 
     async def _catch_up(self) -> None:
         rows, log, run = self.rows, self.rows.source, self.open_run.run
@@ -182,9 +182,6 @@ class LogsPane(Pane):
 
     def chosen_call(self) -> int | None:
         return self.rows.current[1].call if self.rows.current else None
-
-    def stop(self) -> None:
-        self._filtering.cancel()
 
     def status(self) -> tuple[Line, Line]:
         rows, run = self.rows, self.open_run.run

@@ -7,6 +7,7 @@ from textual.containers import Vertical
 
 from runglass.model.runs import RUN_LEVEL, Run, Step
 from runglass.tui.drawing.spans import Line, Span, cell
+from runglass.tui.jobs import Lookup
 from runglass.tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Pane(Vertical):
         super().__init__()
         self.kept = ""
         """Only items that hold this text are listed."""
+        self.filtering = Lookup()
         self.owner = owner
         self.open_run = owner.open_run
 
@@ -96,6 +98,7 @@ class Pane(Vertical):
 
     def stop(self) -> None:
         """The screen is closing."""
+        self.filtering.cancel()
 
     def position(self, noun: str) -> Line:
         count = self.rows.source.count

@@ -16,6 +16,7 @@ from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE, Level, Status
 from runglass.store import runs
 from runglass.tui.drawing.spans import Line, Span, spread, width_of
+from runglass.tui.jobs import Lookup
 from runglass.tui.screens.run.heading import news_line, tab_lines, title_line
 from runglass.tui.screens.run.logs import LogsPane
 from runglass.tui.screens.run.pane import OpenRun, Pane
@@ -144,6 +145,9 @@ class RunScreen(RunPage):
     def on_unmount(self) -> None:
         for pane in self.panes:
             pane.stop()
+
+    def lookups(self) -> Iterable[Lookup]:
+        return self.pane.filtering, self.lookup
 
     def chosen_run(self) -> Run:
         return self.open_run.run
