@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -9,6 +10,7 @@ from runglass.actions.retrying import settle_writes
 from runglass.actions.starting import queue_run
 from runglass.config.pipeline import load_definition
 from runglass.engine.context import Pace
+from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.model.status import Status, Trigger
 from runglass.runner.inline import run_inline
@@ -285,3 +287,9 @@ async def test_a_write_that_still_waits_for_its_turn_is_not_in_doubt(engine, sho
     assert (run.status, run.unknown_writes) == (Status.STOPPED, 0)
     assert (await engine.retry(run)).status is Status.SUCCESS
     assert sorted(shop.sent) == [1, 2, 3]
+
+
+async def test_writes_keep_to_their_rate_and_lose_no_time_to_it(engine, shop):
+    run = await engine.run(SYNC % "rate: 1/h")
+    began = [call.started_at for call in await engine.calls(run)][1:]
+    assert [round((b - a) / times.MINUTE) for a, b in pairwise(began)] == [60, 60]
