@@ -213,3 +213,10 @@ async def test_a_command_is_shown_before_it_runs_again(store, server, tmp_path):
         await user.press("left", "enter")
         await user.sees("retry of 1", "failed after")
     assert len(server.to("/pay")) == 2
+
+
+async def test_it_says_when_a_setup_failure_meets_the_same_definition(store, shop):
+    await shop.run({}, "steps: [{id: shape, map: '{{ input.missing.field }}'}]")
+    async with exploring(store) as user:
+        await user.press("r")
+        await user.sees("the setup failure may recur", "[ Retry ]")

@@ -11,7 +11,7 @@ from runglass.model import times
 from runglass.model.errors import InputError, RunglassError, StoreError
 from runglass.model.operations import Write, WriteState
 from runglass.model.runs import RUN_LEVEL, TRIAL_DETAILS, Run
-from runglass.model.status import RETRYABLE, Status, Trigger
+from runglass.model.status import RETRYABLE, Category, Status, Trigger
 from runglass.runner.launch import Launch, enqueue
 from runglass.runner.retry_risks import risks_to_done_writes
 from runglass.store import definitions, ledger, runs
@@ -68,6 +68,8 @@ async def plan_pipeline_retry(store: Store, run: Run, choices: RetryChoices) -> 
             own, current = then_and_now(store.home, stored)
         if own and own.source != current.source:
             plan.notes.append(f"It uses today's definition, changed since revision {run.revision}.")
+        elif own and run.failure_category == Category.SETUP:
+            plan.notes.append("Its definition is the same, so the setup failure may recur.")
         plan.definition = current
         await store.read(_fill_in, plan, current.pipeline, own.pipeline if own else None)
     except RunglassError as error:

@@ -120,7 +120,7 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
     )
     news = joined(retry_news(run))
     room = width - width_of(row) - 2
-    needed = min(width_of(reason), _MIN_REMARK) + width_of(news)
+    needed = 0 if is_dealt_with else min(width_of(reason), _MIN_REMARK) + width_of(news)
     if room >= max(_MIN_REMARK, needed) or not (reason or width_of(news) > max(0, room)):
         return [[*row, Span("  "), *_remark(reason, news, room)] if reason or news else row]
     lead = Span(f"{' ' * 10 * (width >= 60)}└ ", "muted")
