@@ -88,6 +88,15 @@ async def test_problems_follow_the_store_and_are_resolved_with_a_note(store):
         await user.sees("problem:1", "3 of 4")
 
 
+async def test_a_problem_s_only_run_gets_its_own_retry_dialog(engine):
+    await after_a_good_run(engine, EXPIRED)
+    async with exploring(engine.store) as user:
+        await user.press("2")
+        await user.sees("SHOP_TOKEN has expired")
+        await user.press("r")
+        await user.sees("Retry run 2", "picks up at step")
+
+
 async def test_a_host_s_runs_are_retried_together(engine, server):
     await after_a_good_run(engine, EXPIRED)
     await engine.run()

@@ -212,6 +212,9 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         if not group.waiting:
             self.notify("Each of its unresolved runs has been retried. Look at those retries.")
             return
+        if len(group.waiting) == 1:
+            await self.app.action_retry(group.waiting[0])
+            return
 
         def agreed() -> None:
             self._group = group
