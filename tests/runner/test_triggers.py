@@ -230,3 +230,14 @@ async def test_a_revision_that_someone_else_stored_is_not_executed(engine, tmp_p
     assert "stored by another user" in run.error
     assert (await engine.plan(run)).refusal
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_fault_in_one_duty_is_said_once_and_stops_nothing(engine):
+    said, surroundings = [], around(engine)
+    surroundings.report = said.append
+    for _ in range(2):
+        with surroundings.isolated("Schedules"):
+            raise KeyError("hunter2")
+    (message,) = said
+    assert message.startswith("Schedules: Unexpected KeyError")
+    assert "hunter2" not in message

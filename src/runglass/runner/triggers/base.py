@@ -13,7 +13,7 @@ from runglass.config.secrets import required_secrets
 from runglass.config.settings import Settings
 from runglass.engine.failures import StepError
 from runglass.engine.preparation import variables
-from runglass.formats import jsonvalues
+from runglass.formats import crashes, jsonvalues
 from runglass.model.errors import RunglassError, StoreUnreachableError
 from runglass.model.payloads import Payload
 from runglass.model.status import Trigger
@@ -32,15 +32,17 @@ class Surroundings:
 
     @contextmanager
     def isolated(self, subject: str) -> Iterator[None]:
-        """Keeps one pipeline's mistake from stopping the others, and says it once."""
+        """Keeps one pipeline's mistake, or one duty's, from stopping the others, and says it once."""
         try:
             yield
         except StoreUnreachableError:
             pass  # The store reports that once, for everyone.
-        except (RunglassError, StepError, OSError) as error:
-            if self._said.get(subject) != str(error):
-                self.report(f"{subject}: {error}")
-            self._said[subject] = str(error)
+        except Exception as error:
+            is_expected = isinstance(error, RunglassError | StepError | OSError)
+            reason = str(error) if is_expected else crashes.report(error)
+            if self._said.get(subject) != reason:
+                self.report(f"{subject}: {reason}")
+            self._said[subject] = reason
         else:
             self._said.pop(subject, None)
 
