@@ -32,7 +32,7 @@ class Surroundings:
 
     @contextmanager
     def isolated(self, subject: str) -> Iterator[None]:
-        """Keeps one pipeline's mistake, or one duty's, from stopping the others, and says it once."""
+        """Keeps a fault in one pipeline or duty from stopping the others, and says it once."""
         try:
             yield
         except StoreUnreachableError:
