@@ -134,3 +134,7 @@ async def test_the_explorer_says_so_and_offers_no_key_that_acts(engine, reader):
         await user.sees("read-only")
         await user.app.run_action("app.retry(1)")  # As a click on the run's icon does.
         await user.sees("With --readonly")
+        await user.press("down")
+        await user.loses("With --readonly")
+        await user.press("r")
+        await user.sees("With --readonly")

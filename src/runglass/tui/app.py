@@ -131,8 +131,13 @@ class Explorer(PersonalApp, inherit_bindings=False):
         await super().on_event(event)
 
     async def action_press(self, key: str) -> bool:
-        found = self.active_bindings.get(key)
-        return found is not None and await self.run_action(found.binding.action, found.node)
+        if found := self.active_bindings.get(key):
+            return await self.run_action(found.binding.action, found.node)
+        for node, bindings in self.screen._modal_binding_chain if self.store.readonly else ():
+            for binding in bindings.key_to_bindings.get(key, ()):
+                if self._is_withheld(binding.action, node):
+                    return await self.run_action(binding.action, node)  # It says why not.
+        return False
 
     async def run_action(
         self,
