@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
-ON_POSTGRES := $(addprefix tests/,postgres store runner tui insight notify engine/test_ledger.py)
+ON_POSTGRES := $(addprefix tests/,postgres store runner tui insight notify engine/test_ledger.py capture/importers)
 
 .PHONY: demo test test-postgres soak setup lock screenshots bench bench-postgres
 

@@ -88,6 +88,18 @@ async def store(home):
 
 
 @pytest.fixture
+async def elsewhere(tmp_path, request, database):
+    """Another team's store, of the same kind."""
+    home = Home(tmp_path / "elsewhere")
+    home.create()
+    create_key_pair(home.secret_key, home.public_key)
+    server = database and request.getfixturevalue("postgres")
+    url = server and server.url(server.new_database(like="prepared"))
+    async with Store(home, address=StoreAddress(home, url)) as store:
+        yield store
+
+
+@pytest.fixture
 def server():
     with Server() as server:
         yield server

@@ -190,6 +190,7 @@ def test_crons_environment_is_not_changed(home):
     assert names - {""} == {*given, "PYTHONPATH", "RUNGLASS_CHANNEL", "RUNGLASS_OUTPUT"}
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("trouble", ["missing", "locked", "damaged", "full"])
 def test_the_job_runs_whatever_is_wrong_with_the_store(home, trouble):
     runglass("exec", "true")

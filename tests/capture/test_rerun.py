@@ -1,7 +1,5 @@
 import asyncio
 import os
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -13,6 +11,7 @@ from runglass.model.status import Status, Trigger
 from runglass.store import runs
 from runglass.store.database import Store
 from tests.capture.jobs import executed, recorded
+from tests.support import direct
 from tests.support.cli import runglass
 from tests.support.factories import everything_stored
 from tests.support.waiting import until
@@ -99,11 +98,10 @@ async def test_a_retry_has_the_same_arguments_folder_and_variables(store, tmp_pa
 )
 async def test_refusals(store, change, refusal):
     await executed(store, "false", expect=1)
-    with closing(sqlite3.connect(store.home.database)) as connection, connection:
-        if change:
-            connection.execute(change)
-        else:
-            (store.home.path / "signing.key").unlink()
+    if change:
+        direct.change(store.home, change)
+    else:
+        (store.home.path / "signing.key").unlink()
     run = await store.read(runs.get, 1)
     assert refusal in (await stored_command(store, run)).refusal
     with pytest.raises(RunglassError, match=refusal):

@@ -51,6 +51,7 @@ async def test_tab_in_a_real_shell(store, home, tmp_path, monkeypatch, shell):
     assert not Path("c").exists()
 
 
+@pytest.mark.sqlite_only
 async def test_what_is_offered(store, home, tmp_path):
     await add_run(store, "nightly", environment="staging")
     await add_run(store, "ni; touch a")

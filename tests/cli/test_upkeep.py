@@ -17,6 +17,7 @@ def findings(expect):
     return {f["subject"]: f for f in runglass_json("doctor", expect=expect) if f["state"] != "ok"}
 
 
+@pytest.mark.sqlite_only
 async def test_a_backup_made_while_runs_are_written_is_whole(store, tmp_path):
     await add_run(store)
     target = tmp_path / "copy of history.db"
@@ -53,6 +54,7 @@ def test_doctor_passes_a_healthy_home_and_sends_nothing(home, server, monkeypatc
     assert server.received == []
 
 
+@pytest.mark.sqlite_only
 def test_doctor_says_how_to_mend_each_thing(home, server, monkeypatch):
     monkeypatch.setenv("TERM", "dumb")
     configure(home, "nosuch://hunter2token", more="low_disk = '900000GB'")

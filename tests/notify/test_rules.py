@@ -185,6 +185,7 @@ async def test_an_expected_run_that_never_came(store, server, post):
     assert len(await at(99)) == 1
 
 
+@pytest.mark.sqlite_only
 async def test_a_nearly_full_disk_is_said_once_each_time(store, server, post):
     heard = []
     for threshold in ("900000GB", "900000GB", "1KB", "900000GB"):

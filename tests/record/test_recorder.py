@@ -71,6 +71,7 @@ async def test_a_silent_job_is_alive_and_a_killed_one_fails(store):
     assert (run.status, run.failure_category) == (Status.FAILED, Category.RUNNER)
 
 
+@pytest.mark.sqlite_only
 async def test_a_locked_store_never_fails_the_job_and_the_gap_shows(store, home, monkeypatch):
     monkeypatch.setattr(live_recording, "SLOW_DOWN_BYTES", 1000)
     monkeypatch.setattr(live_recording, "DROP_BYTES", 5000)

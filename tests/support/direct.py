@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from runglass.store.database import Store
 
 
-def blocking(home, query, *arguments, write=False):
+def blocking(home, query, *arguments, write=False, address=None):
     async def ask():
-        async with Store(home) as store:
+        async with Store(home, address=address) as store:
             return await (store.write if write else store.read)(query, *arguments)
 
     with ThreadPoolExecutor(1) as thread:

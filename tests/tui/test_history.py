@@ -26,7 +26,7 @@ async def add_many(store, count, days_ago=2):
 
 async def test_an_empty_store_says_how_to_record_and_then_shows_the_first_run(store):
     async with exploring(store) as user:
-        await user.sees("No runs yet", "runglass exec", "home")
+        await user.sees("No runs yet", "runglass exec", "127.0.0.1" if store.shared else "home")
         await add_run(store, "first")
         await user.sees("first", "✓ success", selected=True)
 

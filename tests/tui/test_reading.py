@@ -4,9 +4,7 @@ import pytest
 
 from runglass.actions.exporting import export
 from runglass.capture.importers.files import import_file
-from runglass.config.home import Home
 from runglass.model.status import Level
-from runglass.store.database import Store
 from tests.support.factories import add_run
 from tests.tui.driving import exploring
 from tests.tui.shop import SYNC, Shop
@@ -97,21 +95,22 @@ async def test_a_long_journal_is_read_to_its_end(store):
         assert "\x1b" not in user.text
 
 
-async def test_an_imported_run_says_where_it_came_from_and_is_never_retried(store, shop, tmp_path):
+async def test_an_imported_run_says_where_it_came_from_and_is_never_retried(
+    store, shop, elsewhere, tmp_path
+):
     retry = await shop.engine.retry(await shop.run({"A-2": 422}))
     with (tmp_path / "case.jsonl").open("wb") as file:
         await export(store, retry, "journal", file.write)
-    async with Store(Home(tmp_path / "elsewhere")) as other:
-        await import_file(other, file.name)
-        async with exploring(other, size=(120, 30)) as user:
-            await user.sees("imported: run 2 on", "revision 1, retry of 1")
-            await user.press("enter")
-            await user.sees("1 Logs", "imported: run 2 on")
-            await user.click("job")
-            await user.sees("Revision 1", "on_error: continue", "no file today")
-            await user.press("escape")
-            await user.press("r")
-            await user.sees("An imported run is never executed", "[ Close ]")
+    await import_file(elsewhere, file.name)
+    async with exploring(elsewhere, size=(120, 30)) as user:
+        await user.sees("imported: run 2 on", "revision 1, retry of 1")
+        await user.press("enter")
+        await user.sees("1 Logs", "imported: run 2 on")
+        await user.click("job")
+        await user.sees("Revision 1", "on_error: continue", "no file today")
+        await user.press("escape")
+        await user.press("r")
+        await user.sees("An imported run is never executed", "[ Close ]")
 
 
 async def test_a_run_is_worded_for_its_kind(store, shop):

@@ -1,11 +1,10 @@
 """Small files of each format, and ways to import them."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 from runglass.actions.exporting import export
 from runglass.capture.importers.files import import_file
+from tests.support import direct
 
 TRACE = "5b" * 16
 START = 1_767_261_600_000
@@ -104,5 +103,5 @@ async def exported(store, run, format="journal"):
 
 
 def rows(store, table, columns="*"):
-    with closing(sqlite3.connect(store.home.database)) as connection:
-        return connection.execute(f"SELECT {columns} FROM {table}").fetchall()
+    query = f"SELECT {columns} FROM {table}"
+    return direct.blocking(store.home, lambda sql: sql.rows(query), address=store.address)

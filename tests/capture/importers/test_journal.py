@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from runglass.actions.pipelines import definition_of
 from runglass.actions.resolving import resolve
 from runglass.capture.importers.journal_format import Content
-from runglass.config.home import Home
 from runglass.formats.curl import command_for
 from runglass.insight.summary import summarise
 from runglass.model.errors import InputError, RunglassError
@@ -31,7 +30,6 @@ from runglass.store import (
     runs,
     transactions,
 )
-from runglass.store.database import Store
 from tests.capture.importers.samples import (
     START,
     exported,
@@ -43,12 +41,6 @@ from tests.capture.importers.samples import (
 )
 from tests.support.factories import add_run, call, everything_stored
 from tests.support.pipelines import install
-
-
-@pytest.fixture
-async def elsewhere(tmp_path):
-    async with Store(Home(tmp_path / "elsewhere")) as store:
-        yield store
 
 
 def fill(recording):

@@ -54,7 +54,7 @@ async def test_every_order_of_arrival_gives_the_same_run(store):
         }
     assert rows(store, "outbox", "run_id") == [(number,) for number in range(1, 25)]
     assert rows(store, "labels", "name") == [("nightly",)]
-    assert rows(store, "tallies WHERE runs", "status, runs") == [("failed", 24)]
+    assert rows(store, "tallies WHERE runs > 0", "status, runs") == [("failed", 24)]
 
 
 async def test_a_run_is_not_a_success_while_its_root_is_sure_to_come(store):
