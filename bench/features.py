@@ -83,6 +83,7 @@ def commands(bench):
         ("ops",),
         ("stats",),
         ("search", RARE_ORDER),
+        ("search", "invoice"),
         ("notifications", "ls"),
     ):
         took = median(lambda: seconds(bench.runglass(*arguments)))  # noqa: B023

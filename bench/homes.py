@@ -76,6 +76,7 @@ steps:
 def prepare(folder, runs):
     """Build what the measurements read, unless this folder already holds it."""
     if (folder / "ready").exists():
+        _index(folder / "large")  # What the last measurement's busy job left.
         return
     folder.mkdir(parents=True, exist_ok=True)
     # A second process masks and packs the runs, while this one stores them.

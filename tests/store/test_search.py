@@ -221,6 +221,22 @@ async def test_check_sees_a_gap_and_a_rebuild_mends_it(store):
     assert await store.write(search_index.check) == []
 
 
+async def test_a_common_word_is_looked_up_for_the_newest_runs_only(store, monkeypatch):
+    ids = [(await add_run(store, fill=logging("common"))).id for _ in range(200)]
+    await indexer.catch_up(store)
+    monkeypatch.setattr(search, "FEW_DOCUMENTS", 0)
+    monkeypatch.setattr(search, "WIDEST_GAP", 10)
+    words, named = await store.read(lambda sql: sql.connection.words), []
+
+    def holding(*arguments, ask=words.holding):
+        named.extend(found := ask(*arguments))
+        return found
+
+    monkeypatch.setattr(words, "holding", holding)
+    assert [hit.run.id for hit in await find(store, "common", limit=5)] == ids[-5:]
+    assert len(named) <= 20
+
+
 async def test_a_cancelled_scan_reads_no_further(store):
     for _ in range(40):
         await add_run(store, fill=logging("a line"))

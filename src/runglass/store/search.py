@@ -1,7 +1,7 @@
 """Searching everything. The index rules documents out; the stored text decides what matches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 
 from runglass.formats.needle import Needle
@@ -15,6 +15,8 @@ from runglass.store.sql import Sql, number_list
 
 FEW_DOCUMENTS = 30_000
 """Up to this many candidates lead to their runs. With more, the history is walked instead."""
+WIDEST_GAP = 1000
+"""Passing over this many entries of the index costs about as much as asking it again."""
 
 _FIRST_PAGE, _LARGEST_PAGE = 16, 1024
 
@@ -126,10 +128,19 @@ def _ruled_out(sql: Sql, words: Collection[bytes], run_ids: list[int]) -> set[tu
         "SELECT id, run_id, source, key FROM search_documents"
         f" WHERE run_id IN ({number_list(run_ids)})"
     )
-    if not rows:
-        return set()
-    holding = set(sql.connection.words.holding(sql, words, min(rows)[0], max(rows)[0], 2**62))
+    holding: set[int] = set()
+    for low, high in _stretches(row[0] for row in rows):
+        holding.update(sql.connection.words.holding(sql, words, low, high, 2**62))
     return {row[1:] for row in rows if row[0] not in holding}
+
+
+def _stretches(ids: Iterable[int]) -> list[tuple[int, int]]:
+    """Those of one run may lie half the index apart, if it was built all at once."""
+    found: list[tuple[int, int]] = []
+    for each in sorted(ids):
+        is_near = found and each - found[-1][1] <= WIDEST_GAP
+        found.append((found.pop()[0] if is_near else each, each))
+    return found
 
 
 class _Reader:
