@@ -11,7 +11,8 @@ from runglass.config.home import Home
 def explore(home: Home, reference: str | None = None, *, ascii_only: bool = False) -> None:
     # The app turns the collector back on after its first paint.
     gc.disable()
-    settings = {"TEXTUAL_FPS": "240", "TEXTUAL_ANIMATIONS": "none", "ESCDELAY": "35"}
+    # Esc waits for the rest of an arrow key's bytes, and must still be answered in two frames.
+    settings = {"TEXTUAL_FPS": "240", "TEXTUAL_ANIMATIONS": "none", "ESCDELAY": "20"}
     added = settings.keys() - os.environ.keys()
     os.environ.update({name: settings[name] for name in added})
     try:
