@@ -1,6 +1,7 @@
 """Transactions on a PostgreSQL server, which may restart or drop out of reach at any moment."""
 
 import os
+import select
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -133,8 +134,12 @@ class PostgresConnection(Connection):
                 self._begin("LISTEN runglass")
                 self._listening = True
                 return True
+            # psycopg's own wait spins through the last millisecond of its timeout.
+            socket = select.poll()
+            socket.register(self.driver, select.POLLIN)
             while not closing.is_set() and (deadline is None or time.monotonic() < deadline):
-                if list(self.driver.notifies(timeout=_WATCH_SECONDS, stop_after=1)):
+                socket.poll(_WATCH_SECONDS * 1000)
+                if list(self.driver.notifies(timeout=0)):
                     while list(self.driver.notifies(timeout=0)):
                         pass
                     return True
