@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 0.05
+_PATIENCE_SECONDS = 0.02
 _LOOKUP_SECONDS = 3.0
 BLINK_SECONDS = 0.012
 """After this long the screen shows how things stand, so that it answers within two frames."""
