@@ -211,6 +211,17 @@ async def test_the_dashboard_says_what_is_new_and_keeps_up(store):
         await user.sees(" 1 of 2 ")
 
 
+async def test_the_period_picker_opens_on_the_period_on_show(store):
+    await add_run(store)
+    async with exploring(store) as user:
+        await user.press(tab("Dashboard"))
+        await user.sees("30 days ▾")
+        await user.press("p", "up", "enter")
+        await user.sees("7 days ▾")
+        await user.press("p", "down", "enter")
+        await user.sees("30 days ▾")
+
+
 @pytest.mark.parametrize("size", [(40, 10), (80, 24), (100, 30)])
 async def test_each_screen_fits_and_any_period_can_be_drawn(store, size):
     await order_run(store, "ORD-1", failed=True)

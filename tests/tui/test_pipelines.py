@@ -122,6 +122,28 @@ async def test_an_invalid_edit_is_kept_even_after_quitting(store, shop, monkeypa
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("editor", ["vim", "other"])
+async def test_a_failed_run_is_mended_at_its_line(store, shop, monkeypatch, tmp_path, editor):
+    run = await shop.run({}, SYNC.replace("item.id", "item.idd"))
+    path, program = store.home.pipelines / "job.yaml", tmp_path / editor
+    line = path.read_text().partition("item.idd")[0].count("\n") + 1
+    program.write_text(
+        f'#!/bin/sh\necho "$1" > {tmp_path}/given; for last; do :; done; sed -i s/idd/id/ "$last"'
+    )
+    program.chmod(0o700)
+    monkeypatch.setenv("VISUAL", str(program))
+    async with exploring(store, run) as user:
+        user.app.suspend = nullcontext
+        await user.press("4")
+        await user.sees("F edit the pipeline")
+        await user.press("F")
+        await user.sees("job.yaml is saved")
+        await user.press("r", "enter")
+        await user.sees("retry of 1", "success in")
+    expected = f"+{line}" if editor == "vim" else str(drafts.path_of(path))
+    assert (tmp_path / "given").read_text().strip() == expected
+
+
 async def test_an_editor_that_fails_loses_nothing(store, shop, monkeypatch):
     path = shop.engine.install(ABOUT + SYNC)
     async with exploring(store) as user:

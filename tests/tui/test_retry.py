@@ -6,8 +6,10 @@ import pytest
 
 from runglass.actions.starting import have_run, queue_run
 from runglass.config.pipeline import load_definition
+from runglass.model.events import RunFinished
 from runglass.model.status import Status
-from runglass.store import ledger, runs
+from runglass.store import ledger, lifecycle, runs
+from tests.support.factories import add_run
 from tests.support.server import Reply
 from tests.tui.driving import exploring
 from tests.tui.shop import SYNC, Shop, ended, run_count
@@ -108,8 +110,29 @@ async def test_a_retry_by_someone_else_meanwhile_is_said(store, shop):
         await user.sees("[ Retry ]")
         await shop.engine.retry(run)
         await user.press("enter")
-        await user.sees("already retried, in run 2", "[ Close ]")
+        await user.sees("already retried, in run 2", "[ Open the latest retry ]")
     assert await run_count(store) == 2
+
+
+async def test_a_run_that_was_retried_leads_to_its_latest_retry(store, shop):
+    first = await shop.run({"A-2": 422})
+    shop.trouble = {"A-2": 422}
+    await shop.engine.retry(await shop.engine.retry(first))
+    async with exploring(store, first) as user:
+        await user.press("r", "enter")
+        await user.sees("3 job", "retry of 2")
+        await user.press("r")
+        await user.sees("Retry run 3", "[ Retry ]")
+
+
+async def test_a_summary_follows_its_retry_to_the_end(store, shop):
+    first = await shop.run({"A-2": 422})
+    retry = await add_run(store, status=Status.PENDING, retry_of=first.id)
+    async with exploring(store, first, (120, 40)) as user:
+        await user.press("4")
+        await user.sees("Run 2 retried it: pending")
+        await store.write(lifecycle.finish, retry.id, RunFinished(Status.STOPPED, retry.queued_at))
+        await user.sees("Run 2 retried it: stopped")
 
 
 async def test_a_bulk_retry_accounts_for_what_it_leaves_out(store, shop):

@@ -10,6 +10,9 @@ from runglass.config.files import read_text
 from runglass.config.pipeline import parse_definition
 from runglass.model.errors import InputError, RunglassError
 
+_GO_TO_LINES = {"vi", "vim", "nvim", "nano", "pico", "emacs", "emacsclient", "micro", "kak", "joe"}
+"""Editors that take +LINE. Another would open a file of that name."""
+
 
 def path_of(path: Path) -> Path:
     """Hidden and beside the file: `serve` ignores it, and an editor finds the same schema."""
@@ -23,7 +26,7 @@ def discard(path: Path) -> None:
         raise RunglassError(f"Cannot remove {error.filename}: {error.strerror}") from None
 
 
-def edit(path: Path) -> tuple[bool, InputError | None]:
+def edit(path: Path, line: int | None = None) -> tuple[bool, InputError | None]:
     """Open a draft in the user's editor, and save it over the file only if it is valid.
 
     Returns whether the file changed, and why it could not. A draft that was not saved stays on
@@ -36,6 +39,8 @@ def edit(path: Path) -> tuple[bool, InputError | None]:
             draft.touch(0o600)
             draft.write_bytes(original)
         editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
+        if line and editor and Path(editor[0]).name in _GO_TO_LINES:
+            editor.append(f"+{line}")
         status = subprocess.run([*editor, draft], check=False).returncode
         edited = draft.read_bytes()
         if edited != original:

@@ -27,5 +27,9 @@ steps:
   - id: positive
     check: {that: "{{ item.total > 0 }}", finding: "{{ item.ref }} has no value"}
 
+  # To send each to an API, add a step like:
+  #   - id: push
+  #     http: {method: POST, url: https://erp.example.com/invoices, json: "{{ item }}"}
+  #     key: "{{ item.ref }}"   # names the write, so that a retry skips it once it is done
   - id: save
     file: {write: "out/orders-{{ run.date }}.csv"}

@@ -59,6 +59,7 @@ ACTIONS = {
     "note": Action("I", _FAILURES, "Copy an incident note"),
     "resolve": Action("M", _FAILURES, "Mark as resolved"),
     "definition": Action("v", _RUNS, "See the run's definition as it was"),
+    "fix": Action("F", _RUNS, "Edit its pipeline's file, at the line that failed"),
     "journal": Action("J", _RUNS, "Read the journal; beside a body, make a JSON Schema"),
     "save": Action("s", (*_RUNS, "journal"), "Save or export"),
     "related": Action("o", (*_FAILURES, *_MESSAGES, "comparison"), "Open the related run"),

@@ -68,7 +68,8 @@ def advice_for(sql: Sql, failure: Failure) -> list[str]:
         advice.insert(
             0,
             f"Look in the other system for the {words.count(run.unknown_writes, 'write')} of"
-            f" unknown outcome, and mark each done or to be sent again: runglass writes {run.id}",
+            " unknown outcome. Mark each as done or to be sent again, in the retry dialog or with:"
+            f" runglass writes {run.id}",
         )
     return advice
 

@@ -30,7 +30,7 @@ def _within_the_run(failure: Failure) -> Iterator[Claim]:
     elif held is not None and run.unknown_writes:
         yield Claim("The write was not sent again, since it may have been applied.", line=held)
     elif run.failure_category is Category.SETUP and not (call and call.attempt > 1):
-        yield Claim("It was tried once, since a setup failure would only happen again.")
+        yield Claim("The step was tried once: a setup failure lasts until something is changed.")
 
 
 def _as_a_new_run(sql: Sql, failure: Failure) -> Claim:

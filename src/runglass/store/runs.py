@@ -165,6 +165,13 @@ def score(sql: Sql, name: str) -> int | None:
     return round(100 * (total - lost) / total) if total else None
 
 
+def latest_retry(sql: Sql, run: Run) -> Run:
+    """The last that is still kept in the run's chain of retries, or else the run itself."""
+    while (run.retried_in or 0) > run.id and (later := get_many(sql, [run.retried_in or 0])):
+        run = later[0]
+    return run
+
+
 def lineage(sql: Sql, run: Run) -> list[int]:
     """The run, then the one that it retried or reran, and so on back to the original."""
     found = [run.id]

@@ -108,7 +108,8 @@ class RetryDialog(Question):
             self.pinned = [[Span(note, "muted")]]
             self.buttons = [Button(f"Save {words.count(marks, 'mark')}", self._save_marks)]
         elif plan.refusal:
-            self.buttons = []
+            goes_on = Button("Open the latest retry", self._open_latest)
+            self.buttons = [goes_on] if plan.run.retried_in else []
         else:
             verb = "Rerun" if plan.choices.from_step else "Retry"
             label = f"{verb}, and accept the risk" if plan.risks else verb
@@ -205,6 +206,11 @@ class RetryDialog(Question):
                 await settle_writes(self.app.store, plan.run, writes, done=done)
         verdicts.clear()
         await self._plan(plan.choices)
+
+    async def _open_latest(self) -> None:
+        latest = await self.app.store.read(runs.latest_retry, self.plan.run)
+        await self.close()
+        await self.app.action_open_run(latest.id)
 
     async def _retry(self) -> None:
         shown = self.plan

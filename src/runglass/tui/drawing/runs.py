@@ -177,7 +177,7 @@ def facts(run: Run, score: int | None) -> list[Line]:
         fact("CPU ", words.duration(run.cpu_ms)),
         fact("data ", words.size(run.data_bytes)),
         fact("", run.tokens and f"{run.tokens:,}", " tokens"),
-        fact("score ", score),
+        fact("pipeline score ", score),
         [
             *fact("operations ", f"{run.ok_operations:,}", " ok, "),
             Span(f"{run.failed_operations:,} failed", failed),

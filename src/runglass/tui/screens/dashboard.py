@@ -208,12 +208,20 @@ class DashboardScreen(FilteredPage, TabPage):
         from runglass.tui.dialogs.picker import Choice, Picker
 
         async def chosen(days: int) -> None:
-            first = times.local_day(times.now()) - timedelta(days - 1)
+            first = today - timedelta(days - 1)
             since = [] if days == stats.DEFAULT_DAYS else [first.isoformat()]
             open_ended = filters.with_values(self.filter_bar.field.value, "until", ())
             await self.filter_bar.put(filters.with_values(open_ended, "since", since))
 
-        choices = [Choice(f"the last {n} days" if n > 1 else "today", n) for n in _PERIODS]
+        today, shown = times.local_day(times.now()), self._stats and chart.period(self._stats)
+        choices = [
+            Choice(
+                f"the last {n} days" if n > 1 else "today",
+                n,
+                current=shown == (today - timedelta(n - 1), today),
+            )
+            for n in _PERIODS
+        ]
         await Picker("Period", choices, chosen).open(self.app)
 
     async def _open(self, entry: Entry) -> None:

@@ -21,6 +21,7 @@ RUN_KEYS = [
     Binding("I", "on_run('note')", tooltip="Copy a Markdown incident note", show=False),
     Binding("M", "on_run('resolve')", tooltip="Mark as resolved, with a note", show=False),
     Binding("v", "on_run('definition')", tooltip="See its definition, and changes", show=False),
+    Binding("F", "on_run('edit')", tooltip="Edit its pipeline's file in $EDITOR", show=False),
     Binding("J", "on_run('journal')", tooltip="Read the journal, step by step", show=False),
     Binding("s", "on_run('export')", "export", tooltip="Export as a journal, HAR or Markdown"),
     Binding("o", "on_run('related')", "related run", tooltip="Open the retry or the original run"),
@@ -31,6 +32,7 @@ _APPLIES: dict[str, Callable[[Run], bool]] = {
     "retry": lambda run: run.status in RETRYABLE,
     "paused": lambda run: run.status is Status.PAUSED,
     "rerun": lambda run: run.status not in RETRYABLE and run.status is not Status.PAUSED,
+    "edit": lambda run: run.is_pipeline,
     "stop": lambda run: run.status in (Status.PENDING, Status.RUNNING),
     "cancel": lambda run: run.next_retry_at is not None and run.status in RETRYABLE,
 }
@@ -106,6 +108,9 @@ class RunPage(Page):
 
     async def run_definition(self, run: Run) -> None:
         await self.app.action_definition(run.id)
+
+    async def run_edit(self, run: Run) -> None:
+        await (await imported("runglass.tui.dialogs.editing")).edit_for(self.app, run)
 
     async def run_journal(self, run: Run) -> None:
         journal = await imported("runglass.tui.screens.journal")

@@ -45,6 +45,8 @@ class OpenRun:
 
 class Pane(Vertical):
     TAB: ClassVar[str]
+    TELLS_OF_OTHERS: ClassVar[bool] = False
+    """Such as a retry or a notification, which change while the run itself does not."""
 
     app: "Explorer"
     rows: Rows[Any]

@@ -105,7 +105,7 @@ class RunScreen(RunPage):
         except NotFoundError:
             self.notify(f"Run {before.id} has been removed from the history.", severity="warning")
             return
-        if run != before or run.active:
+        if run != before or run.active or self.pane.TELLS_OF_OTHERS:
             steps = await self.app.store.read(runs.steps, run)
             self.open_run.run = run
             self.open_run.use_steps(steps)

@@ -6,13 +6,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from runglass.formats import words
-from runglass.model.status import RETRYABLE
+from runglass.model.status import RETRYABLE, Category
 from runglass.model.summary import Safety, Summary
 from runglass.store import runs
 from runglass.tui.drawing.claims import claim_line, claim_rows
 from runglass.tui.drawing.icons import status_icon, status_look
 from runglass.tui.drawing.runs import facts, retry_news
-from runglass.tui.drawing.spans import Line, Span, flowed, text_of
+from runglass.tui.drawing.spans import KEYCAP, Line, Span, flowed, link, text_of
 from runglass.tui.drawing.timeline import StepBar, Timeline
 from runglass.tui.jobs import import_ahead
 from runglass.tui.screens.run.pane import Pane
@@ -45,8 +45,9 @@ class SummaryList(Rows[Item]):
 
 class SummaryPane(Pane):
     TAB = "Summary"
+    TELLS_OF_OTHERS = True
     BINDINGS = [
-        Binding("y", "copy", "copy note", tooltip="Copy a Markdown incident note"),
+        Binding("y", "copy", "copy note", tooltip="Copy text that was dragged over, or the note"),
         Binding("A", "explain", "ask AI", tooltip="Ask a language model to explain the run"),
     ]
 
@@ -90,12 +91,21 @@ class SummaryPane(Pane):
                 claim_line(claim, "" if n else first_looks.get(title, ""), self.open_run.step_name)
                 for n, claim in enumerate(claims)
             ]
+            if title == "What to try" and lines and self._can_be_fixed_here:
+                edit = link("edit the pipeline", "screen.on_run('edit')")
+                lines += self.app.respelled([[Span("F", KEYCAP), Span(" "), edit]], self)
             told += _section(_LABELS.get(title, title), lines)
         if answer := summary.explanation:
             asked = f"{answer.caption}; asked by {answer.asked_by} at {words.moment(answer.time)}"
             said = ([Span(line, "italic")] for line in answer.text.splitlines() if line.strip())
             told += _section("AI", [[Span(asked, "muted")], *said])
         return told
+
+    @property
+    def _can_be_fixed_here(self) -> bool:
+        run = self.open_run.run
+        is_setup = run.is_pipeline and run.failure_category is Category.SETUP
+        return is_setup and not self.app.store.readonly
 
     async def _open(self, item: Item) -> None:
         from runglass.tui.dialogs.picker import Choice, Picker
