@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from runglass.actions.doctor import examine
 from runglass.actions.runner_state import runner_state, waiting_for
 from runglass.actions.starting import queue_run
 from runglass.capture.rerun import start_again
@@ -14,10 +15,11 @@ from runglass.config import keys
 from runglass.config.catalog import Catalog
 from runglass.config.host import this_host
 from runglass.config.pipeline import load_definition
-from runglass.config.settings import Settings
+from runglass.config.settings import Settings, load_settings
 from runglass.model import filters, times
 from runglass.model.events import RunFinished
 from runglass.model.status import Category, Status
+from runglass.notify.notifier import Notifier
 from runglass.record.sealing import unseal_transaction
 from runglass.runner.triggers.base import Surroundings
 from runglass.runner.triggers.retry_timers import RetryTimers
@@ -25,7 +27,7 @@ from runglass.store import history, lifecycle, liveness, presence, runners, runs
 from runglass.store import queue as run_queue
 from runglass.store.database import Store
 from tests.support.cli import runglass
-from tests.support.factories import messages
+from tests.support.factories import add_run, messages
 from tests.support.notifying import configure, hook
 from tests.support.pipelines import install
 from tests.support.processes import PATIENCE, send
@@ -218,6 +220,32 @@ async def test_a_host_that_only_records_needs_no_key(store, server, host):
     assert not laptop.home.secret_key.exists()
     assert "s3cret" not in repr(call.request.headers)
     assert "s3cret" in repr(unseal_transaction(store.home, call).request.headers)
+
+
+async def test_a_host_that_only_records_neither_prunes_nor_notifies(store, server, host):
+    configure(store.home, hook(server))
+    async with Notifier(store) as notifier:
+        await notifier.tick(load_settings(store.home))
+    laptop = host("laptop", bare=True)
+    laptop.home.path.mkdir(exist_ok=True)
+    elsewhere = '{group = "oncall", pipeline = "other"}'
+    configure(
+        laptop.home, hook(server, "/own"), rules=elsewhere, more='[retention]\ndefault = "1s"'
+    )
+    old = await add_run(store, "old", at=times.now() - times.DAY)
+    assert await laptop.start("exec", "--", "false").ends() == 1
+    await until(lambda: not laptop.background(), PATIENCE)
+    refused = laptop.start("prune")
+    assert await refused.ends() == 1
+    assert "Prune from a runner" in refused.said
+    findings = [finding.message async for finding in examine(laptop.home)]
+    assert "serve is not running, and these need it: notifications" in findings
+    assert any("neither notifies nor prunes" in finding for finding in findings)
+    assert old.id in {run.id for run in await all_runs(store)}
+
+    host("runner").start("serve")
+    await until(lambda: server.to("/alerts"), PATIENCE)
+    assert not server.to("/own")
 
 
 async def test_a_file_from_outside_the_home_runs_where_it_was_started(store, host, queue):

@@ -1,16 +1,22 @@
 """Copying a store to the other kind of database, and back."""
 
+import asyncio
+
 import pytest
 
 from runglass.actions.migrating import migrate
 from runglass.actions.starting import queue_run
 from runglass.config.catalog import Catalog
 from runglass.config.home import Home
+from runglass.engine.context import Pace
 from runglass.model.errors import RunglassError
 from runglass.model.status import Status
+from runglass.record.recorder import Recorder
+from runglass.runner.inline import run_inline
 from runglass.store import indexer, search_index, upkeep
 from runglass.store.database import Store
 from runglass.store.postgres import loading
+from runglass.store.sqlite import files
 from tests.support import direct
 from tests.support.cli import runglass, runglass_json
 from tests.support.factories import add_run, call
@@ -64,6 +70,56 @@ async def test_there_and_back(filled, url, home, monkeypatch, tmp_path):
     async with Store(home) as store, serving():
         await reaches(store, 4, Status.SUCCESS)
         assert "A runner" in runglass("migrate", tmp_path / "again", expect=1).stderr
+
+
+async def test_the_log_of_an_earlier_file_is_never_laid_over_the_copy(url, home, tmp_path):
+    async with Store(home) as store:
+        await add_run(store, "before")
+        left = files.log_of(home.database).read_bytes()
+    runglass("migrate", url)
+    home.settings.write_text(f'store = "{url}"\n')
+    async with Store(home) as store:
+        await add_run(store, "after")
+    home.database.unlink()
+    files.log_of(home.database).write_bytes(left)
+    assert "history.db-wal exists" in runglass("migrate", "sqlite", expect=2).stderr
+
+    other = Home(tmp_path / "other")
+    other.store.mkdir(parents=True)
+    files.log_of(other.database).write_bytes(left)
+    runglass("backup", other.database)
+    assert [run["name"] for run in runglass_json("ls", "--home", other.path)] == ["after", "before"]
+
+
+def test_the_file_runs_no_pipeline_once_the_copy_has(url, home, monkeypatch):
+    install(home, "steps: [{id: make, map: {a: 1}}]", "job", "http://127.0.0.1:9")
+    direct.blocking(home, upkeep.run_count)
+    runglass("migrate", url)
+    runglass("doctor")
+    monkeypatch.setenv("RUNGLASS_STORE", url)
+    run_id = asyncio.run(finished_run(home))
+
+    monkeypatch.delenv("RUNGLASS_STORE")
+    for command in (("run", "job"), ("serve",), ("doctor",)):
+        result = runglass(*command, expect=1)
+        assert "has moved to PostgreSQL" in result.stderr + result.stdout
+    assert runglass_json("ls") == []
+
+    for path in home.store.glob("history.db*"):
+        path.unlink()
+    monkeypatch.setenv("RUNGLASS_STORE", url)
+    runglass("migrate", "sqlite")
+    monkeypatch.delenv("RUNGLASS_STORE")
+    assert asyncio.run(finished_run(home)) == run_id + 1
+
+
+async def finished_run(home):
+    async with Store(home) as store:
+        with Recorder(home) as recorder:
+            run_id = await queue_run(store, Catalog(home).find("job"))
+            await run_inline(store, recorder, run_id, Pace())
+        await reaches(store, run_id, Status.SUCCESS)
+    return run_id
 
 
 async def test_a_backup_is_a_sqlite_file(store, tmp_path, monkeypatch):

@@ -39,9 +39,7 @@ def write_file(source: StoreAddress, target: Path, report: Report) -> None:
             else:
                 upkeep.copy(source.home, draft.database)
             draft.database.chmod(0o600)
-            files.sync(draft.database)
-            draft.database.replace(target)
-            files.sync(target.parent)
+            files.put_in_place(draft.database, target)
     except OSError as error:
         raise RunglassError(f"Cannot write {target}: {error.strerror}") from None
     except sqlite3.DatabaseError as error:

@@ -28,7 +28,17 @@ from runglass.model.errors import (
 from runglass.notify.receivers import address_of, named_receivers
 from runglass.notify.wake import lacks_secrets
 from runglass.record.sealing import seal, unseal
-from runglass.store import deliveries, queue, retry_times, search_index, shared_keys, upkeep
+from runglass.runner import moving
+from runglass.store import (
+    deliveries,
+    marks,
+    outbox,
+    queue,
+    retry_times,
+    search_index,
+    shared_keys,
+    upkeep,
+)
 from runglass.store.database import Store
 
 _LARGEST_INDEX_CHECK = 500 * 10**6
@@ -54,8 +64,10 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
         mend = "Mend that line. Until then, only a runner that is already up notifies or prunes."
         yield Finding("settings", "problem", str(error), mend)
     last_errors: dict[tuple[str, str], str] = {}
+    is_guest = False
     try:
         async with Store(home) as store:
+            is_guest = await store.read(shared_keys.is_guest)
             async for finding in _store(store, settings or Settings()):
                 yield finding
             yield await _runner(store, settings or Settings())
@@ -65,9 +77,14 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
         if isinstance(error, StoreUnreachableError):
             mend = "Check the server, and the address in RUNGLASS_STORE or config.toml."
         yield Finding("store", "problem", error.message, error.hint or mend)
-    for finding in (*_permissions(home, settings), *_pipelines(home, settings)):
+    for finding in (*_permissions(home, settings, is_guest), *_pipelines(home, settings)):
         yield finding
-    if settings:
+    if settings and is_guest:
+        if settings.notifications.groups or settings.retention.model_fields_set:
+            message = "This host lacks the store's secret.key, so it neither notifies nor prunes"
+            mend = "Move its [notifications] and [retention] to the runners."
+            yield Finding("settings", "warning", message, mend)
+    elif settings:
         for finding in await asyncio.to_thread(list, _channels(home, settings, last_errors)):
             yield finding
 
@@ -123,6 +140,10 @@ def file_system(path: Path, mounts: Path = Path("/proc/self/mounts")) -> str:
 
 
 async def _runner(store: Store, settings: Settings) -> Finding:
+    try:
+        moving.refuse_if_left_behind(store)
+    except RunglassError as error:
+        return Finding("runner", "problem", error.message, error.hint)
     state, pipelines = await runner_state(store), Catalog(store.home).definitions.values()
     if state.serving:
         return Finding(
@@ -130,11 +151,14 @@ async def _runner(store: Store, settings: Settings) -> Finding:
         )
     rules = [*settings.notifications.rules, *(r for d in pipelines for r in d.pipeline.notify)]
     queued = await store.read(queue.next_pending, 2**31)
+    # On one machine, a helper sends them without serve.
+    notified = await store.read(marks.get, outbox.NOTIFIED)
     idle = {
         "triggers": any(definition.pipeline.triggers for definition in pipelines),
         "scheduled retries": await store.read(retry_times.due_retries, 2**62),
         "queued runs": queued and not state.working,
         "rules with expect": any(rule.expect for rule in rules),
+        "notifications": store.shared and notified and await store.read(deliveries.outstanding),
     }
     if waiting := [name for name, present in idle.items() if present]:
         message = f"serve is not running, and these need it: {', '.join(waiting)}"
@@ -142,7 +166,7 @@ async def _runner(store: Store, settings: Settings) -> Finding:
     return Finding("runner", "ok", "serve is not running, and nothing needs it")
 
 
-def _permissions(home: Home, settings: Settings | None) -> Iterator[Finding]:
+def _permissions(home: Home, settings: Settings | None, is_guest: bool) -> Iterator[Finding]:
     anyone, writers = stat.S_IRWXO, stat.S_IWGRP | stat.S_IWOTH
     secret = [home.secret_key, home.path / "signing.key", *home.secrets.glob("*.env")]
     if settings and has_password(settings.store):
@@ -158,7 +182,8 @@ def _permissions(home: Home, settings: Settings | None) -> Iterator[Finding]:
                 mend = f"chmod {change} {path}"
                 found.append(Finding("permissions", "problem", f"{path} {exposure}", mend))
     try:
-        unseal(home, seal(home, [b"check"]))
+        if not is_guest:
+            unseal(home, seal(home, [b"check"]))
     except RunglassError as error:
         mend = "Without the key that goes with public.key, no secret can be shown or retried."
         found.append(Finding("permissions", "warning", error.message, mend))

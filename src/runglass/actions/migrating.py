@@ -9,9 +9,11 @@ from runglass.config.home import Home
 from runglass.config.store_address import OWN_FILE, VARIABLE, StoreAddress
 from runglass.formats import words
 from runglass.model.errors import InputError, RunglassError
+from runglass.runner import moving
 from runglass.store import copying, history, presence, upkeep
 from runglass.store.database import Store
 from runglass.store.sql import Sql
+from runglass.store.sqlite import files
 
 
 def migrate(home: Home, target: str, report: copying.Report) -> str:
@@ -28,6 +30,7 @@ def migrate(home: Home, target: str, report: copying.Report) -> str:
         address = StoreAddress.parse(home, target, "The target")
         copying.copy(source, address, report)
         asyncio.run(_open_once(address))
+        moving.note_copied(home)
         place, use = str(address), f"set store in {home.settings}, or {VARIABLE}, to its address"
     else:
         place, use = _to_file(source, target, report)
@@ -46,12 +49,19 @@ def _to_file(source: StoreAddress, target: str, report: copying.Report) -> tuple
     elif path.suffix in (".db", ".sqlite", ".sqlite3"):
         file, use = path, "make it store/history.db in a home that has this one's keys"
     else:
-        file, use = Home(path).database, f"unset {VARIABLE}, and give --home {path}"
-    if file.exists():
-        raise InputError(f"{file} exists", "Move it away, or choose another place.")
+        others = "copy pipelines/, secrets/ and config.toml there without its store line"
+        file, use = Home(path).database, f"{others}, unset {VARIABLE}, and give --home {path}"
+    # A log that was left behind may hold the last runs of a file that was moved away.
+    if file.exists() or files.log_bytes(file):
+        raise InputError(
+            f"{file if file.exists() else files.log_of(file)} exists",
+            f"Close any explorer that has it open, and move {file}* away. Or choose another place.",
+        )
     if file == Home(path).database:
         _new_home(home, Home(path))
     write_file(source, file, report)
+    if file == home.database:
+        moving.note_returned(home)
     return str(file), use
 
 

@@ -12,7 +12,7 @@ from runglass.model import times
 from runglass.model.errors import InputError, RunglassError
 from runglass.model.notifications import Delivery, Event, Notification
 from runglass.notify import wake
-from runglass.store import deliveries, notifications, presence
+from runglass.store import deliveries, notifications, presence, shared_keys
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -94,7 +94,10 @@ async def send_test(store: Store, group: str) -> list[int]:
 
 async def outcomes(store: Store, ids: list[int], patience: float) -> list[Notification]:
     """These notifications, once each has had its attempt or patience has run out."""
-    if wake.lacks_secrets(store.home) and not await store.read(presence.living, "serve"):
+    is_served = await store.read(presence.living, "serve")
+    if not is_served and await store.read(shared_keys.is_guest):
+        raise RunglassError("Queued, but not sent: only a runner notifies, and no serve is up")
+    if not is_served and wake.lacks_secrets(store.home):
         raise RunglassError(
             "Queued, but not sent: the addresses need secrets that you may not read",
             "The next runglass command or `serve` of the home's owner sends it.",

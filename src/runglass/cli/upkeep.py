@@ -1,5 +1,6 @@
 """`prune`, `backup`, `migrate` and `doctor`."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -82,8 +83,9 @@ def backup_command(target: Path, force: bool) -> None:
     with _stages() as report:
         back_up(home, target, report, replace=force)
     output.say_line(f"Copied the store to {target} ({words.size(target.stat().st_size)}).")
+    key = home.secret_key if os.path.lexists(home.secret_key) else "a runner's secret.key"
     output.say_line(
-        f"The key is not in it. Keep {home.secret_key} too, somewhere else:"
+        f"The key is not in it. Keep {key} too, somewhere else:"
         " without it, the copy's secrets can't be shown or retried."
     )
 

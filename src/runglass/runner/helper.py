@@ -11,7 +11,7 @@ from runglass.config.settings import load_settings
 from runglass.config.store_address import StoreAddress
 from runglass.model.errors import InputError
 from runglass.notify.notifier import Notifier
-from runglass.store import deliveries, presence
+from runglass.store import deliveries, presence, shared_keys
 from runglass.store.database import Store
 
 _TICK_SECONDS = 0.1
@@ -50,7 +50,8 @@ async def _prune(store: Store) -> None:
 async def _run(chore: str, home: Home) -> None:
     if StoreAddress.of(home).exists():
         async with Store(home) as store:
-            await {"notify": _notify, "prune": _prune}[chore](store)
+            if not await store.read(shared_keys.is_guest):
+                await {"notify": _notify, "prune": _prune}[chore](store)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from runglass.model.runs import DEFAULT_TIME_LIMIT_MS, SYNC_LEDGER, TRIAL_DETAIL
 from runglass.model.status import Level, Status, Trigger
 from runglass.record.masking import Masker
 from runglass.record.recording import Recording
+from runglass.runner import moving
 from runglass.store import definitions, runs, writer
 from runglass.store.database import Store
 from runglass.store.sql import Sql
@@ -51,6 +52,7 @@ async def enqueue(
 ) -> int:
     """Returns the run's id once it is on disk. `guard` shares the transaction, and may raise."""
     store.require_writable()
+    moving.before_running(store)
     prepared = prepare(store.home, launch)
 
     def guarded(sql: Sql) -> int:

@@ -12,10 +12,11 @@ from runglass.config.home import touch_flag
 from runglass.config.retention import Retention
 from runglass.formats import words
 from runglass.model import times
+from runglass.model.errors import RunglassError
 from runglass.notify import wake
 from runglass.runner import retention_clock
 from runglass.runner.triggers.base import Surroundings
-from runglass.store import ageing, needed, pruning, search_index, upkeep
+from runglass.store import ageing, needed, pruning, search_index, shared_keys, upkeep
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -40,6 +41,11 @@ async def prune(
     store: Store, retention: Retention, now: int | None = None, *, trust_clock: bool = False
 ) -> ageing.Plan:
     """Returns what was done."""
+    if await store.read(shared_keys.is_guest):
+        raise RunglassError(
+            "This host lacks the store's secret.key, so its [retention] does not count",
+            "Prune from a runner. That deletes the runs of every host.",
+        )
     clock = await store.write(retention_clock.advance, now or times.now(), trusted=trust_clock)
     with suppress(OSError):
         touch_flag(wake.pruned_flag(store.home))

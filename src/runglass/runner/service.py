@@ -14,6 +14,7 @@ from runglass.model import times
 from runglass.model.notifications import Event
 from runglass.notify.expectations import Expectations
 from runglass.notify.notifier import Notifier
+from runglass.runner import moving
 from runglass.runner.peers import Peers
 from runglass.runner.pool import Pool
 from runglass.runner.pruning import Pruner
@@ -61,6 +62,7 @@ class Service:
     async def run(self, listening: socket.socket | None) -> None:
         """Until `stop`, SIGINT, SIGTERM or SIGHUP, and then until the active runs have ended."""
         store, home = self._store, self._store.home
+        moving.before_running(store)
         if store.shared:
             await store.write(shared_keys.check_runner)
         self._pool.offer = self._around.offer()

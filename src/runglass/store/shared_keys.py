@@ -25,10 +25,18 @@ def seals_alike(sql: Sql) -> bool:
     return marks.get(sql, _PUBLIC) in (None, keys.read_key(sql.connection.home.public_key).hex())
 
 
+def is_guest(sql: Sql) -> bool:
+    """A host that only records or browses. Its own settings must not notify or prune for all."""
+    home = sql.connection.home
+    return sql.connection.shared and not (
+        keys.is_pair(home.secret_key, home.public_key) and seals_alike(sql)
+    )
+
+
 def check_runner(sql: Sql) -> None:
     """Raises unless this home can open and trust what the other runners have stored."""
     home = sql.connection.home
-    if not (seals_alike(sql) and keys.is_pair(home.secret_key, home.public_key)):
+    if is_guest(sql):
         lacking = "secret.key"
     elif _first_word(sql, _SIGNING, mine := keys.sign(home, b"runner")) != mine:
         lacking = "signing.key"
