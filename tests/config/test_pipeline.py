@@ -25,6 +25,14 @@ BOMB = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" 
             "p.yaml:4:5: unknown key 'htp'. Did you mean http?",
         ),
         (HEAD + "  - {id: x, http: {}}", "p.yaml:3:13: url is missing"),
+        (HEAD + "  - {id: x, http: {url: u, json: {a: 1}}}", "must give its method"),
+        (HEAD + "  - {id: x, http: {url: u, next: next_page}}", "this would never change"),
+        (HEAD + "  - {id: x, http: {url: u, items: orders}}", "this would never change"),
+        (HEAD + "  - {id: x, map: 1, checkpoint: updated_at}", "this would never change"),
+        (
+            HEAD + "  - {id: x, http: {url: u, auth: {bearer: '${TOKEN}'}}}",
+            'Write "{{ secrets.TOKEN }}"',
+        ),
         (HEAD + "  - {id: x}", "p.yaml:3:5: give one of http, map,"),
         (HEAD + "  - {id: x, map: 1}\n  - {id: x, map: 1}", "p.yaml:4:6: two steps are named 'x'"),
         (HEAD + "  - {id: x, map: 1, from: y}", "p.yaml:3:21: no earlier step is 'y'"),
@@ -63,6 +71,22 @@ def test_a_mistake_names_the_file_the_place_and_the_cause(text, message):
         parse_definition(text, Path("p.yaml"))
     assert message in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+def test_a_field_that_picks_from_the_data_needs_no_braces(tmp_path):
+    (tmp_path / "p.yaml").write_text(
+        HEAD + "  - {id: x, http: {url: u, items: body.rows, next: body.to}, checkpoint: item.at}\n"
+        "  - {id: y, http: {url: u, method: POST}, key: item.id}"
+    )
+    read, write = load_definition(tmp_path / "p.yaml").pipeline.steps
+    scope = new_scope(item={"at": 7, "id": "A"}, body={"rows": [1], "to": "/2"})
+    fields = (read.http.items, read.http.next, read.checkpoint.cursor, write.key)
+    assert [field.value(scope) for field in fields] == [[1], "/2", 7, "A"]
+
+
+def test_a_page_in_place_of_data_is_named():
+    with pytest.raises(ExpressionError, match="Cannot look up 'title' in a page of HTML"):
+        Template("{{ body.title }}").value(new_scope(body="<!DOCTYPE html><p>Log in"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])

@@ -127,8 +127,8 @@ async def offered(store):
 async def test_the_explorer_says_so_and_offers_no_key_that_acts(engine, reader):
     await engine.run("steps: [{id: a, command: {run: ['false']}}]")
     assert await offered(engine.store) - await offered(reader) == {
-        *("on_run('retry')", "on_run('resolve')", "on_run('secret_curl')", "retry_matching"),
-        *("retry_all", "resolve_all", "run_now", "edit", "pause(True)", "test"),
+        *("on_run('retry')", "on_run('resolve')", "on_run('secret_curl')", "on_run('edit')"),
+        *("retry_matching", "retry_all", "resolve_all", "run_now", "edit", "pause(True)", "test"),
     }
     async with exploring(reader, size=(40, 10)) as user:
         await user.sees("read-only")

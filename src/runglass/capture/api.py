@@ -67,7 +67,8 @@ class Step:
         """Say what became of one item."""
         error_type = None
         if isinstance(reason, BaseException):
-            error_type, reason = type(reason).__name__, scope.describe(reason)
+            error_type = type(reason).__name__
+            reason = scope.describe(reason).partition(": ")[2] or None
         self._send(
             "operation",
             item=scope.exact_text(item),

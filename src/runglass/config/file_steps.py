@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from runglass.config.expressions import Template
-from runglass.config.step_fields import Format, Text
+from runglass.config.step_fields import Credential, Format, Text
 from runglass.config.validation import AnyCase, Duration, OneOrMany, Section, problem
 from runglass.formats.records import Layout
 from runglass.model import times
@@ -73,7 +73,7 @@ class Sftp(Files):
     host: Text
     port: Text = Template(22)
     username: Text
-    password: Text | None = None
+    password: Credential | None = None
     private_key: Text | None = None
     key_file: Text | None = None
     known_hosts: Text | None = None
@@ -84,8 +84,8 @@ class S3(Files):
     bucket: Text
     endpoint: Text | None = None
     region: Text | None = None
-    access_key: Text | None = None
-    secret_key: Text | None = None
+    access_key: Credential | None = None
+    secret_key: Credential | None = None
     timeout: Duration = 30 * times.SECOND
 
 

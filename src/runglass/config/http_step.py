@@ -5,15 +5,27 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from runglass.config.expressions import Template
-from runglass.config.step_fields import Keys, Rate, Statuses, Text, Value
+from runglass.config.step_fields import (
+    Credential,
+    Items,
+    Keys,
+    NextPage,
+    Picked,
+    Rate,
+    Statuses,
+    Text,
+    Value,
+)
 from runglass.config.validation import AnyCase, Duration, Section, problem
 from runglass.model import times
 from runglass.model.transactions import READ_METHODS
 
+_BODIES = ("json_", "form", "body", "multipart")
+
 
 class Basic(Section):
     username: Text
-    password: Text = Template("")
+    password: Credential = Template("")
 
     @classmethod
     def expand_shorthand(cls, data: Any) -> Any:
@@ -23,22 +35,22 @@ class Basic(Section):
 
 
 class ApiKey(Section):
-    value: Text
+    value: Credential
     header: str = "X-API-Key"
     query: str | None = None
 
 
 class OAuth2(Section):
     token_url: Text
-    client_id: Text
-    client_secret: Text
+    client_id: Credential
+    client_secret: Credential
     scope: Text | None = None
     audience: Text | None = None
     send_in: Annotated[Literal["header", "body"], AnyCase] = "header"
 
 
 class Auth(Section):
-    bearer: Text | None = None
+    bearer: Credential | None = None
     basic: Basic | None = None
     api_key: ApiKey | None = None
     oauth2: OAuth2 | None = None
@@ -51,7 +63,7 @@ class Auth(Section):
 
 class CursorPages(Section):
     param: str
-    value: Text
+    value: Picked
 
 
 class Part(Section):
@@ -82,8 +94,8 @@ class Http(Section):
     multipart: dict[str, Part] | None = None
     accept: Statuses = frozenset(range(200, 300))
     timeout: Duration = 30 * times.SECOND
-    items: Value | None = None
-    next: Text | None = None
+    items: Items | None = None
+    next: NextPage | None = None
     cursor: CursorPages | None = None
     max_pages: Annotated[int, Field(ge=1)] = 10_000
     rate: Rate | None = None
@@ -105,9 +117,12 @@ class Http(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for keys in (("json_", "form", "body", "multipart"), ("next", "cursor")):
+        for keys in (_BODIES, ("next", "cursor")):
             if any(getattr(self, key) is not None for key in keys):
                 self.one_of(*keys)
+        if "method" not in self.model_fields_set and any(getattr(self, key) for key in _BODIES):
+            # As a GET it would pass for a read: sent in a dry run, and kept in no ledger.
+            raise problem("a request with a body must give its method, like method: POST")
         if self.is_write and (self.next or self.cursor):
             raise problem(f"a {self.method} with pages must say that it only reads: writes: false")
         return self

@@ -44,6 +44,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if type(obj) is not dict:
             if obj is None:
                 return self.undefined(f"cannot look up {argument!r} in null")
+            if isinstance(obj, str) and isinstance(argument, str):
+                kind = "a page of HTML or XML" if obj[:200].lstrip().startswith("<") else "text"
+                return self.undefined(f"cannot look up {argument!r} in {kind}")
             return super().getitem(obj, argument)
         try:
             return obj[argument]
@@ -121,7 +124,7 @@ def _float(value: Any, default: Any = _REQUIRED) -> Any:
         f"{'null' if value is None else repr(shorten(text, 40))} is not a number",
         "Take its separators and signs out with | replace, and leave a decimal point."
         if separated
-        else "Give a value for such cases, like | float(0).",
+        else "Give a value for such cases, like | float(0) or | int(0).",
     )
 
 

@@ -24,9 +24,41 @@ def _mapping(value: Any) -> Template:
     return Template(value)
 
 
+def _in_braces(text: str) -> str:
+    return SourceText.at(f"{{{{ {text} }}}}", getattr(text, "place", "expression"))
+
+
+def _name(value: Any) -> Template:
+    """As a constant, `item.id` could only be a slip, so it needs no braces."""
+    is_bare = isinstance(value, str) and re.match(r"(item|body|response)($|[.\[ |])(?!.*\{)", value)
+    return _text(_in_braces(value) if is_bare else value)
+
+
+def _picked(value: Any) -> Template:
+    if not (template := _name(value)).names:
+        example = '"{{ item.updated_at }}" or "{{ body.next }}"'
+        raise problem(f"this would never change. Pick it from the data, like {example}.")
+    return template
+
+
+def _next_page(value: Any) -> Template:
+    return Template("link") if str(value).lower() == "link" else _picked(value)
+
+
+def _items(value: Any) -> Template:
+    return _picked(value) if isinstance(value, str) and "{" not in value else Template(value)
+
+
+def _credential(value: Any) -> Template:
+    if named := re.fullmatch(r"\$\{(\w+)\}|\$([A-Z_]+)|secrets\.(\w+)", str(value)):
+        name = named[named.lastindex or 0]
+        raise problem(f'this would be sent as it is written. Write "{{{{ secrets.{name} }}}}".')
+    return _text(value)
+
+
 def _condition(value: Any) -> Template:
     if isinstance(value, str) and "{{" not in value:
-        value = SourceText.at(f"{{{{ {value} }}}}", getattr(value, "place", "expression"))
+        value = _in_braces(value)
     elif isinstance(value, str) and not re.fullmatch(r"\s*\{\{((?!\}\}).)*\}\}\s*", value, re.S):
         raise problem("a condition must be one expression, with all of it inside {{ }}")
     return _text(value)
@@ -53,7 +85,13 @@ def _gap_between_calls(value: Any) -> float:
 
 
 Value = Annotated[Template, PlainValidator(Template), WithJsonSchema({})]
-Text = Annotated[Template, PlainValidator(_text), WithJsonSchema({"type": ["string", "number"]})]
+_AS_TEXT = WithJsonSchema({"type": ["string", "number"]})
+Text = Annotated[Template, PlainValidator(_text), _AS_TEXT]
+ItemName = Annotated[Template, PlainValidator(_name), _AS_TEXT]
+Picked = Annotated[Template, PlainValidator(_picked), _AS_TEXT]
+NextPage = Annotated[Template, PlainValidator(_next_page), _AS_TEXT]
+Credential = Annotated[Template, PlainValidator(_credential), _AS_TEXT]
+Items = Annotated[Template, PlainValidator(_items), WithJsonSchema({})]
 Keys = Annotated[Template, PlainValidator(_mapping), WithJsonSchema({"type": ["object", "string"]})]
 Condition = Annotated[Template, PlainValidator(_condition), WithJsonSchema({"type": "string"})]
 Statuses = Annotated[frozenset[int], PlainValidator(_statuses), WithJsonSchema({})]

@@ -12,7 +12,16 @@ from pydantic import Field, WithJsonSchema, model_validator
 from runglass.config.expressions import Template
 from runglass.config.file_steps import S3, Files, Publish, Records, Sftp
 from runglass.config.http_step import Http
-from runglass.config.step_fields import Condition, Reaction, Statuses, Text, Value
+from runglass.config.step_fields import (
+    Condition,
+    ItemName,
+    Items,
+    Picked,
+    Reaction,
+    Statuses,
+    Text,
+    Value,
+)
 from runglass.config.validation import AnyCase, Duration, Name, Section, problem
 from runglass.config.yaml_source import SourceText
 from runglass.model.errors import suggest
@@ -100,7 +109,7 @@ class Check(Section):
 
 
 class Checkpoint(Section):
-    cursor: Text
+    cursor: Picked
     start: Value = Template(None)
 
     main_key = "cursor"
@@ -122,9 +131,9 @@ class StepDefinition(Section):
     check: Check | None = None
     publish: Publish | None = None
     schema_: Annotated[str | None, Field(alias="schema")] = None
-    items: Value | None = None
+    items: Items | None = None
     on_error: Annotated[dict[str, Reaction], WithJsonSchema({"type": ["string", "object"]})] = {}
-    key: Text | None = None
+    key: ItemName | None = None
     idempotent: bool | None = None
     not_applied: Statuses = frozenset()
     checkpoint: Checkpoint | None = None

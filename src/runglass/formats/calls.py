@@ -18,7 +18,7 @@ def log_message(call: Transaction) -> str:
     message = outcome(call)
     if call.protocol == "http" and call.response and not call.error:
         message = f"{message} {call.response.reason}".rstrip()
-    if call.duration_ms is not None:
+    if call.duration_ms is not None and "no answer within" not in (call.error or ""):
         message += f" in {words.duration(call.duration_ms)}"
     for side, sent in (("request", call.request), ("response", call.response)):
         if sent and sent.body.state is BodyState.CUT and sent.body.data and not call.error:

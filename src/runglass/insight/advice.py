@@ -22,6 +22,10 @@ _BY_ERROR = {
         "The data has no field {field}, which {place} expects."
         " Correct that line, or find out why the source no longer sends it."
     ),
+    r"Cannot look up .* in a page of HTML": (
+        "The answer was a page where data was expected, often one for logging in or maintenance."
+        " Read it, and check the URL and the credentials."
+    ),
     r"(?P<place>[^/\s]+\.ya?ml:\d+)": "Correct the expression at {place}, then retry.",
     r"passed its limit of (?P<limit>.+) \(limits\.time\)": (
         "It needs more than {limit}. Raise limits.time, or look at the steps for one that hangs."
