@@ -58,6 +58,7 @@ async def test_steps_payloads_operations_and_tokens(store, server):
         ("A-1", "processed", None),
         ("A-2", "failed", 2),
     ]
+    assert (done[1].error_type, done[1].detail) == ("HTTPError", "HTTP Error 404: Not Found")
     assert b"open-sesame" not in everything_stored(store.home)
 
 
