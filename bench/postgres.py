@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from contextlib import ExitStack, closing, contextmanager
+from statistics import mean
 
 from bench.corpus import RUNGLASS
 from bench.recording import NO_OPS
@@ -20,6 +21,7 @@ from tests.support.postgres import Postgres
 
 _DRAINED_RUNS = 3000
 _RUNNERS = 3
+_IN_LINE = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"
 
 
 class PostgresBench(Bench):
@@ -87,13 +89,17 @@ def draining(bench):
                     await asyncio.sleep(0.05)
                 began, active = time.perf_counter(), filters.parse("status:pending,running")
                 waiting = await store.read(history.count, active)
+                turns = []
                 while await store.read(history.count, active):
-                    await asyncio.sleep(0.1)
+                    turns.append(await store.read(lambda sql: sql.value(_IN_LINE)))
+                    await asyncio.sleep(0.05)
                 rate = waiting / (time.perf_counter() - began)
                 connected = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_catalog"
-                return queued, rate, await store.read(lambda sql: sql.value(connected))
+                return queued, rate, turns, await store.read(lambda sql: sql.value(connected))
 
-    queued, rate, connections = asyncio.run(drain())
+    queued, rate, turns, connections = asyncio.run(drain())
     yield Row("3-step no-op runs queued by one process", _DRAINED_RUNS / queued, "runs/s")
     yield Row(f"The same, drained by {_RUNNERS} runners of 4 workers", rate, "runs/s")
+    yield Row("Meanwhile, the turn to write was taken", 100 * mean(map(bool, turns)), "%")
+    yield Row("Writers that had it or waited for it, on average", mean(turns), "")
     yield Row("Connections that those hold", connections - 2, "")
