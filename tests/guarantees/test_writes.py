@@ -7,13 +7,15 @@ from collections import Counter
 
 import pytest
 
-from runglass.actions import control
+from runglass.actions import control, resolving
 from runglass.actions.retrying import settle_writes
+from runglass.actions.summarising import full_summary
 from runglass.config.retention import Retention
 from runglass.model import times
 from runglass.model.errors import InputError
 from runglass.model.operations import Outcome
 from runglass.model.status import Status
+from runglass.model.summary import Safety
 from runglass.record.recorder import Recorder
 from runglass.runner.inline import run_inline
 from runglass.runner.pruning import prune
@@ -264,13 +266,68 @@ async def test_a_retry_holds_back_a_file_whose_records_a_later_run_has_written(e
     assert "Run 2 has since written" in (await engine.plan(first)).risks[0]
 
 
-async def test_a_retry_in_a_sync_does_not_put_an_old_version_over_a_new_one(engine, server):
+@pytest.mark.parametrize("method", ["PUT", "POST"])
+async def test_a_retry_in_a_sync_does_not_send_an_old_version_after_a_new_one(
+    engine, server, method
+):
     fetch = SYNC.replace('"{{ item }}"', '"{{ item.at }}"')
     server.routes |= {"/orders": [{"id": 7, "at": 1}], "/in": Reply({}, 422)}
-    first = await engine.run(steps(fetch, push(method="PUT").replace("continue", "review")))
+    first = await engine.run(steps(fetch, push(method=method).replace("continue", "review")))
     server.routes |= {"/orders": [{"id": 7, "at": 2}], "/in": {}}
     await engine.run()
     assert (await engine.plan(first)).risks == ["Run 2 has since written an item named 7."]
+
+
+VERSIONS = SYNC.replace('"{{ item }}"', '"{{ item.at }}"')
+KEYED = push().replace("{id", "{key: '{{ item.id }}', id")
+
+
+async def test_it_holds_back_an_old_version_that_other_runs_have_tried_too(engine, server):
+    server.routes |= {"/orders": [{"id": 7, "at": 1}], "/in": Reply({}, 422)}
+    first, _ = await engine.run(steps(VERSIONS, push())), await engine.run()
+    server.routes |= {"/orders": [{"id": 7, "at": 2}], "/in": {}}
+    await engine.run()
+    assert "Run 3 has since written" in (await engine.retry(first)).error
+    assert server.to("/in")[-1].json["at"] == 2
+
+
+@pytest.mark.parametrize("done", [True, False])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [([push()], None), ([KEYED], None), ([PAIRS, push()], None), ([push()], [push("send")])],
+    ids=["named", "keyed", "batched", "renamed step"],
+)
+async def test_an_unknown_write_holds_a_later_version_of_its_record(
+    engine, server, before, after, done
+):
+    server.routes |= {"/orders": [{"id": 7, "at": 1}], "/in": Reply({}, 500)}
+    await engine.run(steps(VERSIONS, *before))
+    server.routes |= {"/orders": [{"id": 7, "at": 2}], "/in": {}}
+    engine.install(steps(VERSIONS, *(after or before)))
+    for run in (await engine.run(dry_run=True), await engine.run()):
+        assert "Run 1 may have sent another version of 7" in run.error
+    assert (run.status, run.unknown_writes, len(server.to("/in"))) == (Status.FAILED, 1, 1)
+    await settle(engine, run, done=done)
+    assert ((await engine.run()).status, len(server.to("/in"))) == (Status.SUCCESS, 2)
+
+
+@pytest.mark.parametrize(("method", "sent"), [("POST", {1, 3}), ("PUT", {1, 2, 3})])
+async def test_also_within_a_run_but_no_other_record_and_no_harmless_write(
+    engine, server, method, sent
+):
+    server.routes["/orders"] = [{"id": 7, "at": 1}, {"id": 7, "at": 2}, {"id": 8, "at": 3}]
+    server.routes["/in"] = lambda request: Reply({}, 500) if request.json["at"] == 1 else {}
+    await engine.run(steps(VERSIONS, push(method=method)))
+    assert {request.json["at"] for request in server.to("/in")} == sent
+
+
+async def test_a_file_of_unknown_outcome_holds_later_versions_of_its_records(engine, server):
+    login = "bucket: box, endpoint: '{{ vars.api }}', access_key: a, secret_key: b, region: r"
+    upload = f"{{id: up, idempotent: false, s3: {{{login}, write: '{{{{ run.id }}}}.json'}}}}"
+    server.routes |= {"/orders": [{"id": 7, "at": 1}], "/box/1.json": HANG_UP, "/box/2.json": b""}
+    await engine.run(steps(VERSIONS, upload))
+    server.routes["/orders"] = [{"id": 7, "at": 2}]
+    assert ((await engine.run()).status, server.to("/box/2.json")) == (Status.FAILED, [])
 
 
 async def test_retries_that_run_at_once_send_a_record_that_they_share_once(engine, world):
@@ -311,6 +368,60 @@ async def test_a_pruned_sync_keeps_only_the_writes_that_it_may_meet_again(
             sizes.append(await entries(engine))
     assert (world.applied or [n for file in files(engine) for n in file]) == world.orders
     assert sizes[-1] == sizes[-2]
+
+
+async def test_a_later_run_that_was_pruned_makes_a_retry_a_risk(engine, world):
+    world.refused = [1]
+    first = await engine.run(
+        "retry: {every: 1h}\n" + steps(READ, push().replace("continue", "fail"))
+    )
+    await engine.run(steps(READ, push().replace("continue", "fail")))
+    await prune_all(engine)
+    assert (await engine.plan(first)).risks == []  # That one wrote nothing.
+    world.refused = []
+    await engine.run()
+    await prune_all(engine)
+    [risk] = (await engine.plan(first)).risks
+    assert risk == "Run 3 may since have written the same items, and was pruned."
+    assert (await full_summary(engine.store, first)).safety is Safety.CHECK
+    assert (await engine.retry(first, accept_risks=True)).status is Status.SUCCESS
+
+
+async def test_a_retry_sends_nothing_if_a_later_run_is_pruned_while_it_waits(engine, world):
+    world.refused = [2]
+    first = await engine.run(steps(READ, push()))
+    world.refused, plan = [], await engine.plan(first)
+    await engine.run()
+    retry = await make_retry(engine.store, plan, "Retried")
+    await prune_all(engine)
+    assert "was pruned" in (await engine.execute(retry)).error
+    assert world.applied == [1, 3, 1, 2, 3]
+
+
+async def is_kept(engine, world, run):
+    for _ in range(2):  # A sync's latest runs stay in any case.
+        world.orders.append(world.orders[-1] + 1)
+        assert (await engine.run()).status is Status.SUCCESS
+    await prune_all(engine)
+    return bool(await engine.store.read(runs.get_many, [run.id]))
+
+
+@pytest.mark.parametrize("fails_in", ["shape", "push"])
+@pytest.mark.parametrize("ending", ["retry", "resolve"])
+async def test_pruning_spares_items_that_await_review(engine, world, fails_in, ending):
+    world.refused, shape = [2], SHAPE if fails_in == "shape" else MENDED
+    first = await engine.run(steps(SYNC, shape, push()).replace("continue", "review"))
+    assert await is_kept(engine, world, first)
+    engine.install(steps(SYNC, MENDED, push().replace("continue", "fail")))
+    second = await engine.retry(first)  # It fails, with nothing of its own to review.
+    assert await is_kept(engine, world, second)
+    if ending == "retry":
+        world.refused = []
+        await engine.retry(second)
+        assert sorted(world.applied) == world.orders
+    else:
+        await resolving.resolve(engine.store, [second.id], "")
+    assert not await is_kept(engine, world, first)
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
 """One write step's part of the ledger."""
 
-from collections.abc import Iterable, Iterator
+import asyncio
+from collections.abc import Collection, Iterable, Iterator
 
 from runglass.engine.context import RunContext
 from runglass.engine.digests import digest
 from runglass.engine.renames import Names
 from runglass.model.operations import Write, WriteState
-from runglass.store import ledger
+from runglass.store import ledger, overlap
 from runglass.store.sql import Sql
 
 _MET_AT_ONCE = 500
@@ -17,6 +18,10 @@ class Book:
         self._run = run
         self._names = run.ledger_names.get(step) or Names(step)
         self._met: list[str] = []
+        self._step = step
+        self._doubts: dict[str, overlap.Doubt] | None = None
+        """By subject. Read before the step's first intent, which would pass for one."""
+        self._reading = asyncio.Lock()
 
     def identity(self, key: str) -> str:
         return self._under(self._names.own, key)
@@ -62,6 +67,29 @@ class Book:
                 after = write.run
                 found = write, f"Step {step} sent it, and may be this step under its old name"
         return found
+
+    async def doubt_about(
+        self, subjects: Iterable[str], own: Collection[str]
+    ) -> overlap.Doubt | None:
+        """A sync's unsettled write of one of these records, under an identity not in `own`."""
+        run = self._run
+        if not run.in_a_sync:
+            return None
+        async with self._reading:
+            if self._doubts is None:
+                # A step that is gone may be this one under its old name.
+                others = {step.id for step in run.definition.pipeline.steps} - {self._step}
+                self._doubts = await run.store.read(overlap.doubts, run.ledger, others)
+        found = map(self._doubts.get, subjects) if self._doubts else ()
+        return next((doubt for doubt in found if doubt and doubt.identity not in own), None)
+
+    def noted(self, write: Write) -> None:
+        """A record may come again within one run, as when it changes between two pages."""
+        in_doubt = write.state is WriteState.UNKNOWN and not write.idempotent
+        if in_doubt and write.subject and self._doubts is not None:
+            self._doubts[write.subject] = overlap.Doubt(
+                write.identity, self._run.run.id, write.item
+            )
 
     async def note_met(self, at_least: int = _MET_AT_ONCE) -> None:
         """Pruning keeps the entries of a sync whose records are still being read."""

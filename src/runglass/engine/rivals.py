@@ -28,6 +28,8 @@ async def refuse_if_overtaken(
         return rival.state is WriteState.INTENDED and rival.run > run.run.id
 
     def strongest(sql: Sql) -> overlap.Rival | None:
+        if pruned := overlap.forgotten_rival(sql, run.run, details.get("despite_pruned", 0)):
+            return pruned
         found = None
         for rival in overlap.rivals(sql, records(), run.run.read_by, runs.lineage(sql, run.run)):
             if rival.competes_with(step, steps):

@@ -27,7 +27,6 @@ T = TypeVar("T")
 MAX_WAIT_MS = 5 * times.MINUTE
 _FIRST_WAIT_MS = times.SECOND
 _NO_FOLDER = re.compile(r"(?<=/)\.?/")
-_OVERWRITING = ("PUT", "PATCH", "DELETE")
 
 
 class StepContext:
@@ -80,15 +79,9 @@ class StepContext:
         # Two spellings of one file must not pass for two files, or one would replace the other.
         return _NO_FOLDER.sub("", path)
 
-    def subject(self, name: str | None, *, is_key: bool = False) -> str | None:
-        """What tells a record from others in any run, however it has changed.
-
-        A sync's ledger knows each version of a record, so there it only matters that an old
-        version does not overwrite a newer one.
-        """
-        run, http = self.run, self.definition.http
-        if run.in_a_sync and not (is_key or (http and http.method in _OVERWRITING)):
-            return None
+    def subject(self, name: str | None, *, is_key: bool = False) -> str:
+        """What tells a record from others in any run, however it has changed. Empty if nothing."""
+        run = self.run
         given = "" if is_key or run.in_a_sync else run.input_origin
         return digest(run.run.name, run.run.environment, given, name) if name else ""
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import IO, Any, TypeVar
 
 from runglass.config.sandbox import as_text
@@ -94,6 +94,15 @@ class Task:
 
         if book.may_be_renamed and (found := await self.context.run.store.read(formerly)):
             raise self.hold(found[1])
+        if self.context.run.dry_run:  # It never comes to `write`.
+            await self._hold_behind_doubt(self._subjects())
+
+    async def _hold_behind_doubt(self, subjects: Iterable[str]) -> None:
+        """It gets no entry, since a person's word on the other version says nothing of this one."""
+        if doubt := await self.context.book.doubt_about(subjects, self.identities):
+            raise Held(
+                f"Run {doubt.run} may have sent another version of {doubt.item}, so it is held"
+            )
 
     def hold(self, reason: str) -> Held:
         """Leave it for a person, as a write of unknown outcome."""
@@ -185,16 +194,17 @@ class Task:
         self._target = None if target is None else digest(target)
         if self._target and any(tried.target != self._target for tried in self.earlier_tries):
             raise self.hold("It may have been applied under another address or idempotency key")
+
+        def carried() -> Iterable[tuple[str, str]]:
+            yield from zip(self.identities, self._subjects(), strict=True)
+            yield from records() if records else ()
+
+        await self._hold_behind_doubt(subject for _, subject in carried())
         if self._key and self.identities != self._by_source:
             now, keyed = run.pace.clock(), self.identities[0]
             for identity in self._by_source:
                 entry = Write(identity, step.id, "", WriteState.ENCLOSED, now, note=keyed)
                 run.recording.emit(entry)
-
-        def carried() -> Iterable[tuple[str, str]]:
-            described = zip(self.identities, self._described(), strict=True)
-            yield from ((one, subject) for one, (_, subject) in described if subject is not None)
-            yield from records() if records else ()
 
         async def send_once(attempt: int) -> T:
             if wait:
@@ -240,8 +250,12 @@ class Task:
             write.payload, write.payloads, write.note = self._first_payload, self._payloads, note
             write.target, write.subject = self._target, subject
             context.run.recording.emit(write)
+            context.book.noted(write)
 
-    def _described(self) -> list[tuple[str, str | None]]:
+    def _subjects(self) -> Iterator[str]:
+        yield from (subject for _, subject in self._described())
+
+    def _described(self) -> list[tuple[str, str]]:
         """A label and a subject for each identity."""
         subject, values = self.context.subject, self.item.value
         if self._key:

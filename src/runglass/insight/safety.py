@@ -56,7 +56,11 @@ def _verdict(sql: Sql, run: Run, summary: Summary) -> tuple[Safety, str]:
         return Safety.CHECK, f"Not yet. {writes} may or may not have been applied."
     if risk := overtaken(sql, run):
         return Safety.CHECK, Claim(f"Check first. {risk}", **dict(risk.links))
-    if summary.writes_done or run.details.get("contents_expired"):
+    if (
+        summary.writes_done
+        or run.details.get("contents_expired")
+        or overlap.forgotten_rival(sql, run)
+    ):
         plan = f"runglass retry {run.id} --dry-run"
         return Safety.UNKNOWN, f"No write is in doubt. `{plan}` shows any other risk."
     return Safety.SAFE, "Yes. No write is done or in doubt, so there is none to repeat."

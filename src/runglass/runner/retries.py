@@ -14,7 +14,7 @@ from runglass.model.runs import RUN_LEVEL, TRIAL_DETAILS, Run
 from runglass.model.status import RETRYABLE, Category, Status, Trigger
 from runglass.runner.launch import Launch, enqueue
 from runglass.runner.retry_risks import risks_to_done_writes
-from runglass.store import definitions, ledger, runs
+from runglass.store import definitions, ledger, overlap, runs
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -46,6 +46,8 @@ class RetryPlan:
     notes: list[str] = field(default_factory=list)
     overtaken: bool = False
     """One of the risks is that a later run has written the same records."""
+    forgotten: int = 0
+    """If a risk is that later runs' writes have been pruned, the newest of those runs."""
 
     def sentences(self) -> list[str]:
         """What the retry will do, apart from its risks."""
@@ -98,6 +100,8 @@ async def make_retry(
         details["read_by"] = run.read_by
     if plan.overtaken:
         details["despite_later_runs"] = True
+    if plan.forgotten:
+        details["despite_pruned"] = plan.forgotten
     lineage = {"ledger": run.ledger, "retry_number": run.retry_number + scheduled}
     if choices.from_step:
         lineage |= {"rerun_of": run.id, "from_step": choices.from_step}
@@ -162,6 +166,10 @@ def _fill_in(sql: Sql, plan: RetryPlan, pipeline: Pipeline, before: Pipeline | N
     if start and (later_run := overtaken(sql, run)):
         plan.risks.append(later_run)
         plan.overtaken = True
+    sends_old_records = start and any(step.is_write for step in pipeline.steps[start:])
+    if sends_old_records and (pruned := overlap.forgotten_rival(sql, run)):
+        plan.risks.append(f"{pruned}.")
+        plan.forgotten = pruned.run
 
 
 def _reusable(

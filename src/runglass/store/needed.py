@@ -1,9 +1,10 @@
 """The runs that pruning must leave whole, because something may still read them."""
 
 from runglass.model.runs import TRIAL_DETAILS
+from runglass.model.status import RETRYABLE
 from runglass.store import marks, outbox, runs
 from runglass.store.ledger import OF_SYNC
-from runglass.store.sql import Sql
+from runglass.store.sql import Sql, word_list
 
 
 def needed_runs(sql: Sql) -> set[int]:
@@ -15,6 +16,7 @@ def needed_runs(sql: Sql) -> set[int]:
         *sql.column(
             "SELECT id FROM runs INDEXED BY runs_with_unknown_writes WHERE unknown_writes > 0"
         ),
+        *_awaiting_review(sql),
     }
     # A retry takes output and the results of writes from every run behind it.
     found = {earlier for run in runs.get_many(sql, tails) for earlier in runs.lineage(sql, run)}
@@ -35,6 +37,25 @@ def is_still_idle(sql: Sql, run_id: int) -> bool:
             return False
         following = row[0] if row[0] and row[0] > following else None
     return True
+
+
+def _awaiting_review(sql: Sql) -> list[int]:
+    """Runs that keep unsent items for a person, and their retries. One that succeeds resolves them.
+
+    A check's finding is a result, and a held write counts only for as long as it is unknown.
+    """
+    return sql.column(
+        "WITH RECURSIVE line (id, retried_in) AS ("
+        " SELECT id, retried_in FROM runs INDEXED BY runs_by_status"
+        f" WHERE status IN ({word_list(RETRYABLE)}) AND resolved_at IS NULL AND ledger IS NOT NULL"
+        f" AND {runs.without_details(*TRIAL_DETAILS, 'imported')} AND EXISTS ("
+        "  SELECT 1 FROM operations JOIN steps ON steps.run_id = operations.run_id"
+        "  AND steps.number = operations.step WHERE operations.run_id = runs.id"
+        "  AND outcome != 'processed' AND outcome = 'needs_review' AND steps.type != 'check'"
+        "  AND error_type != 'unknown_write')"
+        " UNION SELECT runs.id, runs.retried_in FROM runs JOIN line ON runs.id = line.retried_in)"
+        " SELECT id FROM line"
+    )
 
 
 def _untold(sql: Sql) -> set[int]:

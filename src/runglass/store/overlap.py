@@ -1,16 +1,19 @@
-"""Whether a later run has written a record that a retry is about to write."""
+"""Whether another run has written, or may have, a record that is about to be written."""
 
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from runglass.model.operations import WriteState
+from runglass.model.runs import Run
+from runglass.store import marks
 from runglass.store.sql import Sql, number_list
 
 
 class Rival(NamedTuple):
     run: int
     step: str
-    item: str
+    item: str | None
+    """None if what the run wrote has been pruned."""
     state: WriteState
 
     def competes_with(self, step: str, steps: Collection[str]) -> bool:
@@ -18,8 +21,18 @@ class Rival(NamedTuple):
         return self.step == step or self.step not in steps
 
     def __str__(self) -> str:
+        if self.item is None:
+            return f"Run {self.run} may since have written the same items, and was pruned"
         verb = "has since written" if self.state is WriteState.DONE else "may since have written"
         return f"Run {self.run} {verb} an item named {self.item}"
+
+
+class Doubt(NamedTuple):
+    """A write of unknown outcome that nobody has settled."""
+
+    identity: str
+    run: int
+    item: str
 
 
 def _with_carrier(entry: str) -> str:
@@ -62,3 +75,44 @@ def unwritten(sql: Sql, ledger: str, runs: Collection[int]) -> dict[str, list[tu
     ):
         found.setdefault(step, []).append((identity, subject))
     return found
+
+
+def doubts(sql: Sql, ledger: str, other_steps: Collection[str]) -> dict[str, Doubt]:
+    """By the subject of each record that they carried, leaving out those of `other_steps`."""
+    rows = sql.rows(
+        "SELECT identity, run_id, item, step, subject FROM writes WHERE ledger = :ledger"
+        " AND state IN ('intended', 'unknown') AND idempotent = 0",
+        ledger=ledger,
+    )
+    own = {row[0]: (Doubt(*row[:3]), row[4]) for row in rows if row[3] not in other_steps}
+    found = {subject: doubt for doubt, subject in own.values() if subject}
+    if own:
+        enclosed = sql.rows(
+            "SELECT note, subject FROM writes WHERE ledger = :ledger AND state = 'enclosed'"
+            " AND subject > '' AND note IN (SELECT identity FROM writes WHERE ledger = :ledger"
+            " AND state IN ('intended', 'unknown'))",
+            ledger=ledger,
+        )
+        found |= {subject: own[file][0] for file, subject in enclosed if file in own}
+    return found
+
+
+def forgotten_rival(sql: Sql, run: Run, accepted: int = 0) -> Rival | None:
+    """A run that wrote after this one's records were read, and can no longer be compared."""
+    last = _last_forgotten(sql, run)
+    return Rival(last, "", None, WriteState.UNKNOWN) if last > max(run.read_by, accepted) else None
+
+
+def note_forgetting(sql: Sql, run: Run) -> None:
+    """Before a run's ledger goes: `rivals` can no longer clear the retry of an older one."""
+    sent = "SELECT 1 FROM writes WHERE ledger = :ledger AND state NOT IN ('rejected', 'enclosed')"
+    if _last_forgotten(sql, run) < run.id and sql.row(f"{sent} LIMIT 1", ledger=run.ledger):
+        marks.put(sql, _forgotten_mark(run), run.id)
+
+
+def _last_forgotten(sql: Sql, run: Run) -> int:
+    return int(marks.get(sql, _forgotten_mark(run)) or 0)
+
+
+def _forgotten_mark(run: Run) -> str:
+    return f"forgotten/{run.name}/{run.environment}"

@@ -4,7 +4,15 @@ import json
 
 from runglass.model import times
 from runglass.model.runs import SYNC_LEDGER
-from runglass.store import passed_writes, payloads, runs, search_index, transactions, upkeep
+from runglass.store import (
+    overlap,
+    passed_writes,
+    payloads,
+    runs,
+    search_index,
+    transactions,
+    upkeep,
+)
 from runglass.store.definitions import IMPORTED
 from runglass.store.sql import Sql, number_list
 
@@ -196,6 +204,7 @@ def _delete_own_ledger(sql: Sql, run_id: int, ledger: str | None) -> bool:
         "SELECT 1 FROM runs WHERE id = (SELECT retried_in FROM runs WHERE id = :id)", id=run_id
     ):
         return True
+    overlap.note_forgetting(sql, runs.get(sql, run_id))
     deleted = sql.execute(
         "DELETE FROM writes WHERE ledger = :ledger AND identity IN"
         f" (SELECT identity FROM writes WHERE ledger = :ledger LIMIT {_SLICE_SMALL_ROWS})",
