@@ -23,7 +23,7 @@ from runglass.model.status import Level, Status
 from runglass.store import definitions, indexer, payloads, runs, transactions
 from runglass.store.database import Store
 from runglass.store.mending import LOST
-from runglass.store.sqlite import recovery
+from runglass.store.sqlite import recovery, replacing
 from runglass.store.sqlite.files import PAGE_BYTES, log_of
 from runglass.store.versions import FORMAT_VERSION
 from tests.guarantees.test_upgrades import restore
@@ -263,7 +263,7 @@ async def test_what_only_the_log_holds_is_saved_too(home, before, tmp_path):
 async def test_the_explorer_stays_up_and_its_store_is_not_replaced(
     home, before, fleet, monkeypatch, table
 ):
-    monkeypatch.setattr(recovery, "_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(replacing, "_PATIENCE_SECONDS", 0.1)
     for page, _ in pages_of(home, table, "leaf"):
         wipe(home, page)
     explorer = await fleet.explorer()

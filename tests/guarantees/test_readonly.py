@@ -36,6 +36,7 @@ CHANGING = [
     *("exec -- true", "run job", "retry 1", "retry 2 --yes", "stop 1", "resume 1", "abandon 1"),
     *("resolve 1", "pipelines pause job", "serve", "prune", "doctor --reindex", "init"),
     *("init --group 0", "import LOG", "notifications test oncall", "explain 1"),
+    "restore LOG",
 ]
 
 

@@ -112,6 +112,19 @@ def test_each_user_can_read_and_write_only_what_was_granted(site):
     assert site.member.may("-r", everything) == set()
 
 
+def test_a_restored_store_is_shared_as_before(site):
+    site.member.runglass("exec", "--", "true")
+    site.owner.runglass("backup", backup := site.owner.folder / "copy.db")
+    assert "chmod go-w" in site.owner.runglass("restore", backup, expect=1).stderr
+    mode = site.home.store.stat().st_mode
+    site.home.store.chmod(mode & ~0o020)
+    site.owner.runglass("restore", backup)
+    site.home.store.chmod(mode)
+    assert "true" in site.reader.runglass("ls").stdout
+    files = set(site.home.store.glob("history.db*"))
+    assert (site.member.may("-w", files), site.reader.may("-w", files)) == (files, set())
+
+
 async def test_a_member_has_the_owners_runner_run_what_is_installed_and_nothing_else(site, server):
     member, proof = site.member, site.owner.folder / "proof"
     assert "you may not read" in member.runglass("run", "sync", expect=1).stdout

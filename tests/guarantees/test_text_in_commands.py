@@ -52,7 +52,7 @@ TYPED = """
     retry --filter @; writes 1 --done @; stop @; resume @; abandon @; diff 1 @; problems remote:@;
     problems problem:@; resolve 1 --note @; explain @; check @; pipelines pause @; backup no/@;
     notifications ls receiver:@; notifications show @; notifications test @; completion @;
-    ls --home x.log/@; init @; doctor @; prune @; migrate x.log/@
+    ls --home x.log/@; init @; doctor @; prune @; migrate x.log/@; restore @
 """
 # The explorer has its own tests, exec passes its command's output on, and the others don't end.
 LEFT_OUT = {"demo", "exec", "serve", "mcp"}

@@ -2,14 +2,17 @@
 
 import sqlite3
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
+from runglass.config.catalog import Catalog
 from runglass.config.home import Home
 from runglass.config.store_address import StoreAddress
 from runglass.model.errors import InputError, RunglassError
-from runglass.store import copying
+from runglass.store import copying, restored
 from runglass.store.copying import Report
-from runglass.store.sqlite import files, upkeep
+from runglass.store.sql import Sql
+from runglass.store.sqlite import files, replacing, upkeep
 
 
 def back_up(home: Home, target: Path, report: Report, *, replace: bool = False) -> None:
@@ -26,10 +29,13 @@ def back_up(home: Home, target: Path, report: Report, *, replace: bool = False) 
         raise InputError(f"{target} belongs to the home that is being copied")
     if target.exists() and not (replace and target.is_file()):
         raise InputError(f"{target} exists", "Choose another name, or add --force to replace it.")
-    write_file(source, target, report)
+    # Held already, so that it is safe however it is put back.
+    write_file(source, target, report, lambda sql: restored.hold(sql, Catalog(home).definitions))
 
 
-def write_file(source: StoreAddress, target: Path, report: Report) -> None:
+def write_file(
+    source: StoreAddress, target: Path, report: Report, edit: Callable[[Sql], None] | None = None
+) -> None:
     try:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as folder:
             draft = Home(Path(folder).absolute())
@@ -38,6 +44,9 @@ def write_file(source: StoreAddress, target: Path, report: Report) -> None:
                 copying.copy(source, StoreAddress(draft), report)
             else:
                 upkeep.copy(source.home, draft.database)
+            if edit:
+                with replacing.editing(draft) as sql:
+                    edit(sql)
             draft.database.chmod(0o600)
             files.put_in_place(draft.database, target)
     except OSError as error:

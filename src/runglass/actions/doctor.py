@@ -34,6 +34,7 @@ from runglass.store import (
     marks,
     outbox,
     queue,
+    restored,
     retry_times,
     search_index,
     shared_keys,
@@ -71,6 +72,8 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
             async for finding in _store(store, settings or Settings()):
                 yield finding
             yield await _runner(store, settings or Settings())
+            if notice := await store.read(restored.notice):
+                yield Finding("runner", "warning", *notice)
             last_errors = await store.scan(deliveries.last_errors)
     except StoreError as error:
         mend = f"Check that you may read and write {home.store}."

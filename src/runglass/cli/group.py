@@ -45,6 +45,7 @@ SECTIONS = {
         "serve": "serve",
         "prune": "upkeep",
         "backup": "upkeep",
+        "restore": "upkeep",
         "migrate": "upkeep",
         "doctor": "upkeep",
         "completion": "completion",

@@ -1,4 +1,4 @@
-"""`prune`, `backup`, `migrate` and `doctor`."""
+"""`prune`, `backup`, `restore`, `migrate` and `doctor`."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -88,6 +88,26 @@ def backup_command(target: Path, force: bool) -> None:
         f"The key is not in it. Keep {key} too, somewhere else:"
         " without it, the copy's secrets can't be shown or retried."
     )
+
+
+@click.command("restore", cls=Command, activity="Restoring")
+@click.argument("backup", metavar="FILE", type=click.Path(path_type=Path))
+def restore_command(backup: Path) -> None:
+    """Check the backup FILE, and put it in the store's place.
+
+    The old store is kept. Pipelines are paused, since the backup knows nothing of the writes that
+    were made after it.
+
+    \b
+    Example:
+      runglass restore /backups/history.db
+    """
+    import asyncio
+
+    from runglass.actions.restoring import restore
+
+    for sentence in asyncio.run(restore(current_home(), backup)):
+        output.say_line(sentence)
 
 
 @click.command("migrate", cls=Command)

@@ -11,6 +11,7 @@ from runglass.config.catalog import Catalog
 from runglass.config.settings import load_settings
 from runglass.formats import words
 from runglass.model import times
+from runglass.model.errors import StoreError
 from runglass.model.notifications import Event
 from runglass.notify.expectations import Expectations
 from runglass.notify.notifier import Notifier
@@ -24,7 +25,7 @@ from runglass.runner.triggers.deploys import Deploys
 from runglass.runner.triggers.files import FileWatches
 from runglass.runner.triggers.followers import Followers
 from runglass.runner.triggers.retry_timers import RetryTimers
-from runglass.store import indexer, outbox, presence, shared_keys
+from runglass.store import indexer, outbox, presence, restored, shared_keys
 from runglass.store.database import Store
 
 Duty = Callable[[int], Awaitable[None]]
@@ -61,11 +62,32 @@ class Service:
 
     async def run(self, listening: socket.socket | None) -> None:
         """Until `stop`, SIGINT, SIGTERM or SIGHUP, and then until the active runs have ended."""
+        async with AsyncExitStack() as guarded:
+            if not self._store.shared:
+                guarded.callback(asyncio.create_task(self._end_if_replaced()).cancel)
+            await self._serve(listening)
+
+    async def _end_if_replaced(self) -> None:
+        from runglass.store.sqlite.upkeep import require_in_place
+
+        try:
+            while True:
+                await self._store.alone("read", require_in_place)
+                await asyncio.sleep(0.5)
+        except StoreError as error:
+            self._report(f"serve has ended: {error}")
+            # Draining would wait for ever, since the end of no run or message can be stored.
+            os._exit(error.exit_code)
+
+    async def _serve(self, listening: socket.socket | None) -> None:
         store, home = self._store, self._store.home
         moving.before_running(store)
         if store.shared:
             await store.write(shared_keys.check_runner)
         self._pool.offer = self._around.offer()
+        await store.write(restored.hold_newer, list(self._around.catalog.definitions))
+        if notice := await store.read(restored.notice):
+            self._report(". ".join(notice))
         await store.write(outbox.add, Event.RUNNER_STARTED, note=f"It serves {home.path}.")
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)

@@ -36,6 +36,7 @@ _CONTENTS = frozenset(
     {"steps", "log_chunks", "payload_chunks", "transactions", "body_parts", "operations"}
 )
 _PAGE = 1000
+_WHO = "A repair of the store"
 
 
 @dataclass(slots=True)
@@ -62,27 +63,41 @@ def mend(sql: Sql, damaged: Collection[str]) -> Mended:
     search_index.rebuild(sql)
     place = marks.get(sql, outbox.NOTIFIED)
     if "marks" in damaged or int(place or 0) > outbox.last_place(sql):
-        # Or the whole history would be announced again, and followed again.
-        for prefix in ("notify/", "followers"):
-            marks.forget_others(sql, prefix, set())
-        marks.put(sql, outbox.NOTIFIED, outbox.last_place(sql))
+        pass_over_outbox(sql)  # Or the whole history would be announced again, and followed again.
     pending = sql.column("SELECT id FROM runs WHERE status = 'pending'")
     mended.stopped = sorted(set(pending).intersection(mended.incomplete))
     if not _GUARDS.isdisjoint(damaged):
-        mended.stopped = pending
-        mended.paused = sql.column(
-            "SELECT pipeline FROM revisions UNION SELECT name FROM labels"
-            " WHERE id IN (SELECT label_id FROM runs WHERE revision IS NOT NULL) ORDER BY 1"
-        )
-        for run_id in sql.column("SELECT id FROM runs WHERE next_retry_at IS NOT NULL"):
-            retry_times.cancel_retry(
-                sql, run_id, "Its retry was cancelled by a repair of the store."
-            )
+        mended.stopped, mended.paused = pending, pipelines_that_ran(sql)
+        cancel_retries(sql, _WHO)
     for name in mended.paused:
         definitions.set_paused(sql, name, True)
-    for run_id in mended.stopped:
-        queue.request_stop(sql, run_id, "A repair of the store")
+    stop_queued(sql, mended.stopped, _WHO)
     return mended
+
+
+def pass_over_outbox(sql: Sql) -> None:
+    """What has happened so far is neither announced nor followed."""
+    for prefix in ("notify/", "followers"):
+        marks.forget_others(sql, prefix, set())
+    marks.put(sql, outbox.NOTIFIED, outbox.last_place(sql))
+
+
+def pipelines_that_ran(sql: Sql) -> list[str]:
+    names = sql.column(
+        "SELECT pipeline FROM revisions UNION SELECT name FROM labels"
+        " WHERE id IN (SELECT label_id FROM runs WHERE revision IS NOT NULL) ORDER BY 1"
+    )
+    return [name for name in names if not name.startswith(definitions.IMPORTED)]
+
+
+def cancel_retries(sql: Sql, who: str) -> None:
+    for run_id in sql.column("SELECT id FROM runs WHERE next_retry_at IS NOT NULL"):
+        retry_times.cancel_retry(sql, run_id, f"Its retry was cancelled by {who.lower()}.")
+
+
+def stop_queued(sql: Sql, ids: Collection[int], who: str) -> None:
+    for run_id in ids:
+        queue.request_stop(sql, run_id, who)
 
 
 def _reconnect(sql: Sql) -> None:

@@ -46,6 +46,8 @@ class SqliteConnection(Connection):
                 raise
             with self._translated():
                 self.driver, self._is_frozen = schema.connect_frozen(home.database), True
+        with self._translated():
+            self._file = home.database.stat()
 
     @property
     def words(self) -> WordIndex:
@@ -101,11 +103,27 @@ class SqliteConnection(Connection):
             self.driver.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             schema.when_unlocked(lambda: self.driver.execute("BEGIN IMMEDIATE"), self._patience)
             with self.driver:
+                self.require_in_place()
                 # A newer runglass may have upgraded the store since this one opened it.
                 schema.checked_version(self.driver, self.home.database)
                 result = query(sql)
         self._bound_log()
         return result
+
+    def require_in_place(self) -> None:
+        """SQLite would go on writing a file that no other process will ever open."""
+        try:
+            if os.path.samestat(self._file, self.home.database.stat()):
+                return
+        except OSError as error:
+            # A home that is deleted whole, as a demo's is, leaves no second history to differ.
+            if error.errno != errno.ENOENT or not self.home.store.exists():
+                return
+        raise StoreError(
+            f"{self.home.database} was moved or replaced while this process had it open",
+            "It can record nothing more, so start it again."
+            " To go back to a backup safely: runglass restore FILE",
+        )
 
     def empty_log(self, patience: float, until_below: int = 0) -> None:
         """As soon as no reader needs it, if that is in time."""
@@ -167,6 +185,8 @@ class SqliteConnection(Connection):
             frozen, self.driver = self.driver, self._connect()
             self._is_frozen, self._version = False, None
             frozen.close()
+            with self._translated():
+                self._file = self.home.database.stat()
 
     def _thaw_if_possible(self) -> None:
         try:

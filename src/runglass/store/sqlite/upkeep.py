@@ -45,6 +45,11 @@ def settle(sql: Sql) -> None:
     sql.connection.empty_log(_CHECKPOINT_PATIENCE_SECONDS)
 
 
+def require_in_place(sql: Sql) -> None:
+    assert isinstance(sql.connection, SqliteConnection)
+    sql.connection.require_in_place()
+
+
 def damage(sql: Sql) -> list[str]:
     from runglass.store.sqlite.soundness import garbled
 
