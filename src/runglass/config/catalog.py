@@ -36,12 +36,19 @@ class Catalog:
         self._last_good = {path: self._last_good[path] for path in self._last_good.keys() & stamps}
         definitions: dict[str, Definition] = {}
         problems = {path: error for path, error in self._broken.items() if path in stamps}
-        for path in stamps:
-            if definition := self._last_good.get(path):
-                first = definitions.setdefault(definition.pipeline.name, definition)
-                if first is not definition:
-                    taken = f"{path}: {first.path.name} already has the name {first.pipeline.name}"
-                    problems[path] = InputError(taken)
+        unread = {path.stem: path for path in problems if path not in self._last_good}
+        in_use = {definition.path for definition in self.definitions.values()}
+        for definition in sorted(self._last_good.values(), key=_claim_to_name):
+            name, path = definition.pipeline.name, definition.path
+            if name in definitions:
+                owner = definitions[name].path
+            elif name in unread and path.stem != name and path not in in_use:
+                owner = unread[name]  # An old copy must not stand in for a broken original.
+            else:
+                definitions[name] = definition
+                continue
+            problems[path] = InputError(f"{path}: {owner.name} already has the name {name}")
+        definitions = dict(sorted(definitions.items(), key=lambda item: item[1].path))
         self.definitions, self.problems = definitions, problems
         return True
 
@@ -63,6 +70,12 @@ class Catalog:
             self._last_good[path] = load_definition(path)
         except InputError as error:
             self._broken[path] = error
+
+
+def _claim_to_name(definition: Definition) -> tuple[bool, bool, int, Path]:
+    """The best sorts first: the file named after its pipeline. A copy's name tends to be longer."""
+    name, path = definition.pipeline.name, definition.path
+    return path.name != f"{name}.yaml", path.stem != name, len(path.stem), path
 
 
 def find_definition(home: Home, reference: str) -> Definition:

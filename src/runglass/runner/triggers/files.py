@@ -1,6 +1,9 @@
 """Runs for files that appear or change, once they have stopped growing."""
 
+import asyncio
 import json
+import os
+from pathlib import Path
 
 from runglass.config.host import this_host
 from runglass.engine.places.local import LocalPlace
@@ -13,6 +16,7 @@ from runglass.store import definitions, marks, queue
 from runglass.store.sql import Sql
 
 _Stamps = dict[str, str]
+"""The size and time of each file, by its `_key`."""
 
 
 class FileWatches:
@@ -28,21 +32,25 @@ class FileWatches:
     async def _look(self, armed: Armed) -> None:
         assert armed.trigger.files is not None
         store, text = self._around.store, armed.trigger.files.text(armed.scope())
-        pattern, mark = Pattern.parse(text), armed.mark("files", text)
+        # One list for all of a pipeline's patterns, so that editing one resends nothing.
+        pattern, mark, start = Pattern.parse(text), armed.mark("files"), armed.definition.folder
+        if (watch := armed.mark("files", text)) not in self._last_look:
+            await store.write(_take_over, watch, mark, start, pattern)
+            self._last_look[watch] = {}
         # Before the listing, so that what another runner handles meanwhile is never undone.
         seen = await store.read(marks.get, mark)
-        entries = await LocalPlace(armed.definition.folder).list(pattern.folder, deep=pattern.deep)
-        files = pattern.describe(entries)
-        stamps = {file["name"]: f"{file['size']} {file['modified']}" for file in files}
-        before, self._last_look[mark] = self._last_look.get(mark, {}), stamps
+        entries = await LocalPlace(start).list(pattern.folder, deep=pattern.deep)
+        files = {_key(start, file["path"]): file for file in pattern.describe(entries)}
+        stamps = {key: f"{file['size']} {file['modified']}" for key, file in files.items()}
+        before, self._last_look[watch] = self._last_look[watch], stamps
         # Hosts may or may not see the same folder, so each keeps a list, and heeds all of them.
         lists: dict[str, _Stamps] = json.loads(seen or "{}")
         handled = lists.get(host := this_host() if store.shared else "", {})
         known = {entry for listed in lists.values() for entry in listed.items()}
-        settled = {name: stamp for name, stamp in stamps.items() if before.get(name) == stamp}
-        new = {name for name, _ in settled.items() - known}
-        changed = [file for file in files if file["name"] in new]
-        remembered = {name: stamp for name, stamp in handled.items() if name in stamps} | settled
+        settled = {key: stamp for key, stamp in stamps.items() if before.get(key) == stamp}
+        changed = [files[key] for key, stamp in settled.items() if (key, stamp) not in known]
+        gone = await asyncio.to_thread(_gone, start, pattern, handled.keys() - stamps.keys())
+        remembered = {key: stamp for key, stamp in handled.items() if key not in gone} | settled
         if remembered == handled or await store.read(_must_wait, armed):
             return
         cause = f"{words.count(len(changed), 'file')} changed in {text}"
@@ -54,6 +62,34 @@ class FileWatches:
                 store_run(sql)
 
         await store.commit(record)
+
+
+def _key(start: Path, path: str) -> str:
+    """The same however a pattern spells the folder, and wherever the home is moved."""
+    return os.path.normpath(start / path).removeprefix(f"{os.path.normpath(start)}/")
+
+
+def _gone(start: Path, pattern: Pattern, keys: set[str]) -> set[str]:
+    """Only of the folder that was just listed: another may be out of reach for a while."""
+    folder = Path(os.path.normpath(start / pattern.folder))
+    paths = {key: Path(os.path.normpath(start / key)) for key in keys}
+    return {
+        key
+        for key, path in paths.items()
+        if (path.is_relative_to(folder) if pattern.deep else path.parent == folder)
+        and not os.path.lexists(path)
+    }
+
+
+def _take_over(sql: Sql, watch: str, mark: str, start: Path, pattern: Pattern) -> None:
+    """An older store has a list for each pattern, of names within its folder."""
+    if older := json.loads(marks.get(sql, watch) or "{}"):
+        lists = json.loads(marks.get(sql, mark) or "{}")
+        for host, stamps in older.items():
+            moved = {_key(start, pattern.folder + name): stamp for name, stamp in stamps.items()}
+            lists[host] = moved | lists.get(host, {})
+        marks.put(sql, mark, json.dumps(lists))
+        marks.put(sql, watch, "{}")
 
 
 def _must_wait(sql: Sql, armed: Armed) -> bool:

@@ -1,18 +1,27 @@
 """Runs that follow the end of another pipeline's run."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from runglass.engine.digests import digest
 from runglass.model.runs import Run
 from runglass.model.status import Status, Trigger
 from runglass.runner.launch import PausedError, prepare
-from runglass.runner.triggers.base import Surroundings
+from runglass.runner.triggers.base import Armed, Surroundings
 from runglass.store import marks, outbox, runs
 from runglass.store.sql import Sql
 
 MARK = "followers"
 _PAGE = 200
+
+
+class _Place(NamedTuple):
+    """How far one pipeline has followed the outbox. The mark holds them all, by name."""
+
+    reached: int
+    file: str
 
 
 class Followers:
@@ -21,40 +30,64 @@ class Followers:
 
     async def tick(self, now: int) -> None:
         if await self._around.lacking("followers"):
-            return  # All runners keep one place, and this one would pass their runs by.
-        store = self._around.store
-        seen = await store.read(marks.get, MARK)
-        if next(self._around.triggers("after"), None) is None:
-            if seen is not None and not self._around.catalog.problems:
-                await store.write(marks.forget_others, MARK, set())
-        elif seen is None:
-            await store.write(lambda sql: marks.advance(sql, MARK, None, outbox.last_place(sql)))
-        else:
-            while await self._follow_page():
-                pass
+            return  # All runners keep one list of places, and this one would drop theirs.
+        while await self._follow_page():
+            pass
 
     async def _follow_page(self) -> bool:
         """Returns whether there may be more."""
         store = self._around.store
         seen = await store.read(marks.get, MARK)
-        ended = await store.read(outbox.finished_after, int(seen or 0), _PAGE)
-        if seen is None or not ended:
-            return False
-        finished = await store.read(runs.get_many, {run_id for _, run_id in ended})
-        followers = [follower for run in reversed(finished) for follower in self._followers(run)]
+        triggers = list(self._around.triggers("after"))
+        files = {armed.name: armed.definition.path.name for armed in triggers}
+        places, waiting = await self._places(seen, files)
+        ended = []
+        if places:
+            start = min(place.reached for place in places.values())
+            ended = await store.read(outbox.finished_after, start, _PAGE)
+        ends = {run_id: entry for entry, run_id in ended}
+        followers: list[Callable[[Sql], int]] = []
+        for run in reversed(await store.read(runs.get_many, set(ends)) if ends else []):
+            behind = [armed for armed in triggers if places[armed.name].reached < ends[run.id]]
+            followers += self._followers(run, behind)
+        last = max(ends.values(), default=0)
+        moved = {name: _Place(max(at.reached, last), at.file) for name, at in places.items()}
+        value = json.dumps(moved | waiting, sort_keys=True)
 
         def record(sql: Sql) -> None:
-            if marks.advance(sql, MARK, seen, ended[-1][0]):
+            if marks.advance(sql, MARK, seen, value):
                 for store_run in followers:
                     with suppress(PausedError):
                         store_run(sql)
 
-        await store.write(record)
+        if value != (seen or "{}"):
+            await store.write(record)
         return len(ended) == _PAGE
 
-    def _followers(self, run: Run) -> Iterator[Callable[[Sql], int]]:
+    async def _places(
+        self, seen: str | None, files: dict[str, str]
+    ) -> tuple[dict[str, _Place], dict[str, _Place]]:
+        """Those of the pipelines that follow now, and of those that wait for a file's mending."""
+        catalog, stored = self._around.catalog, json.loads(seen or "{}")
+        if isinstance(stored, int):  # An older store has one place for all.
+            stored = {name: (stored, file) for name, file in files.items()}
+        known = {name: _Place(*place) for name, place in stored.items()}
+        broken = {path.name for path in catalog.problems}
+        waiting = {
+            name: place
+            for name, place in known.items()
+            if name not in catalog.definitions and place.file in broken
+        }
+        reached = {name: known[name].reached for name in files if name in known}
+        if new := files.keys() - reached.keys():
+            # A newcomer joins the others, or else starts from now.
+            now = await self._around.store.read(outbox.last_place)
+            reached |= dict.fromkeys(new, max(reached.values(), default=now))
+        return {name: _Place(reached[name], file) for name, file in files.items()}, waiting
+
+    def _followers(self, run: Run, triggers: list[Armed]) -> Iterator[Callable[[Sql], int]]:
         is_real = not (run.is_trial or run.is_imported)
-        for armed in self._around.triggers("after") if is_real else ():
+        for armed in triggers if is_real else ():
             trigger = armed.trigger
             if trigger.after != run.name or run.status not in trigger.on:
                 continue

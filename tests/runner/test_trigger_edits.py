@@ -1,0 +1,103 @@
+"""Edits to pipeline files, good and bad, neither lose a trigger nor fire one twice."""
+
+import json
+import shutil
+
+import pytest
+
+from runglass.config.catalog import Catalog, find_definition
+from runglass.model import times
+from runglass.model.errors import InputError
+from runglass.runner.triggers.files import FileWatches
+from runglass.runner.triggers.followers import MARK, Followers
+from runglass.store import marks, outbox
+from tests.runner.test_triggers import ECHO, all_runs, around
+
+AFTER = f"triggers: [{{after: source}}]{ECHO}"
+
+
+@pytest.fixture
+def inbox(engine):
+    folder = engine.home.pipelines / "inbox"
+    folder.mkdir()
+    (folder / "a.json").write_text("{}")
+    return folder
+
+
+async def picked_up(engine, *patterns):
+    """The files that a new runner starts runs for."""
+    engine.install(f"triggers: {json.dumps([{'files': text} for text in patterns])}{ECHO}")
+    watches, names = FileWatches(around(engine)), []
+    for _ in range(3):
+        await watches.tick(0)
+        for run in await all_runs(engine, "status:pending"):
+            (given,) = await engine.output(await engine.execute(run.id), "echo")
+            names += [file["name"] for file in given["files"]]
+    return names
+
+
+async def test_an_edited_pattern_resends_no_file(engine, inbox):
+    (inbox / "b.jsonl").write_text("{}")
+    assert await picked_up(engine, "inbox/*.json") == ["a.json"]
+    assert await picked_up(engine, "inbox/*.js*") == ["b.jsonl"]
+    for pattern in ("inbox/*.csv", "./inbox/*", f"{inbox}/*", "**/*.js*"):
+        assert await picked_up(engine, pattern) == []
+    (inbox / "a.json").write_text("[{}]")
+    assert await picked_up(engine, "inbox/*.json", "inbox/a.*") == ["a.json"]
+
+
+async def test_a_file_that_left_and_is_delivered_again_starts_a_run(engine, inbox):
+    aside = engine.home.path / "a.json"
+    assert await picked_up(engine, "inbox/*") == ["a.json"]
+    (inbox / "a.json").rename(aside)
+    assert await picked_up(engine, "inbox/*") == []
+    aside.rename(inbox / "a.json")
+    assert await picked_up(engine, "inbox/*") == ["a.json"]
+
+
+async def test_the_places_in_an_older_store_are_kept(engine, inbox):
+    stamp = f"2 {times.iso((inbox / 'a.json').stat().st_mtime_ns // 10**6)}"
+    lists = json.dumps({"": {"a.json": stamp}})
+    await engine.store.write(marks.put, "files/job/production/inbox/*", lists)
+    assert await picked_up(engine, "inbox/*") == []
+    await engine.run(ECHO, "source")
+    await engine.store.write(lambda sql: marks.put(sql, MARK, outbox.last_place(sql)))
+    await engine.run(name="source")
+    engine.install(AFTER, "a")
+    assert await followed(engine) == ["a"]
+
+
+async def followed(engine):
+    await Followers(around(engine)).tick(0)
+    return [run.name for run in await all_runs(engine, "trigger:pipeline")]
+
+
+async def test_a_broken_follower_catches_up_and_holds_up_no_other(engine):
+    paths = {name: engine.install(AFTER, name) for name in ("a", "broken", "removed")}
+    assert await followed(engine) == []
+    paths["broken"].write_text("name: [")
+    paths["removed"].unlink()
+    await engine.run(ECHO, "source")
+    assert await followed(engine) == ["a"]
+    for name in ("broken", "removed", "new"):
+        engine.install(AFTER, name)
+    for _ in range(2):
+        assert await followed(engine) == ["a", "broken"]
+
+
+@pytest.mark.parametrize("file", ["job.yaml", "job.yml", "other.yaml"])
+def test_a_copy_does_not_take_over_a_pipeline(engine, file):
+    path = engine.install(ECHO).rename(engine.home.pipelines / file)
+    copy = shutil.copy(path, path.with_stem(f"{path.stem}-backup"))
+    catalog = Catalog(engine.home)
+    assert catalog.find("job").path == find_definition(engine.home, "job").path == path
+    assert list(catalog.problems) == [copy]
+
+
+def test_a_copy_does_not_stand_in_for_a_broken_original(engine):
+    path = engine.install(ECHO)
+    shutil.copy(path, path.with_stem("backup"))
+    path.write_text("name: [")
+    assert Catalog(engine.home).definitions == {}
+    with pytest.raises(InputError, match=r"job\.yaml:1"):
+        find_definition(engine.home, "job")
