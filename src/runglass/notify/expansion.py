@@ -12,7 +12,7 @@ from runglass.model.notifications import GLOBAL_EVENTS, Event
 from runglass.model.runs import Run
 from runglass.model.schedules import CLOCK_SKEW_MS
 from runglass.model.status import Status
-from runglass.notify import messages, rules
+from runglass.notify import messages, rules, succession
 from runglass.notify.addressing import Choice, addressed
 from runglass.notify.wake import in_use_flag
 from runglass.store import marks, notifications, outbox, runs, streaks
@@ -23,8 +23,8 @@ _PAGE = 200
 _PREFIX = "notify/"
 _RULES = f"{_PREFIX}rule/"
 
-DatedRules = list[tuple[int, NotifyRule]]
-"""Each rule of the settings, after the place in the outbox from which it applies."""
+DatedRules = list[succession.Term]
+"""The rules of the settings, and the former ones whose time is not all dealt with."""
 
 
 @dataclass(slots=True)
@@ -54,7 +54,10 @@ def adopt_rules(sql: Sql, home: Home, settings: Settings) -> DatedRules:
     marks.forget_others(sql, _RULES, set(named))
     for name in (outbox.NOTIFIED, *named):
         marks.advance(sql, name, None, place)
-    return [(int(marks.get(sql, name) or 0), rule) for name, rule in named.items()]
+    current = {
+        name: succession.Term(rule, int(marks.get(sql, name) or 0)) for name, rule in named.items()
+    }
+    return [*current.values(), *succession.remember(sql, current, place)]
 
 
 async def expand(store: Store, settings: Settings, dated: DatedRules) -> bool:
@@ -85,23 +88,22 @@ def _decide_all(
     last_miss = {(run.name, run.environment): run for run in reversed(misses)}
     decisions = []
     for entry in entries:
-        in_force = [rule for place, rule in dated if entry.id > place]
         run = found.get(entry.run_id or 0)
         if entry.event in GLOBAL_EVENTS:
-            decisions.append(_about_runner(home, in_force, entry))
+            decisions.append(_about_runner(home, dated, entry))
         elif run is None or run.is_trial or run.is_imported:
             continue
         elif run in misses and (last := last_miss[run.name, run.environment]) is not run:
             reason = f"slots missed together make one message, which is run {last.id}'s"
             decisions.append(_Decision(run_id=run.id, silence=reason))
         else:
-            in_force = [*rules.own_rules(run), *in_force]
-            decisions.append(_about_run(sql, home, settings, in_force, entry, run))
+            decisions.append(_about_run(sql, home, settings, dated, entry, run))
     return decisions
 
 
-def _about_runner(home: Home, in_force: list[NotifyRule], entry: outbox.Entry) -> _Decision:
+def _about_runner(home: Home, dated: DatedRules, entry: outbox.Entry) -> _Decision:
     event = Event(entry.event)
+    in_force = succession.in_force(dated, entry.id, lambda rule: rule.listens_for(event))
     message = messages.about_runner(home, event, entry.time, entry.note or "", entry.run_id)
     return _Decision([(message, r.label, r.group) for r in in_force if r.listens_for(event)])
 
@@ -110,7 +112,7 @@ def _about_run(
     sql: Sql,
     home: Home,
     settings: Settings,
-    in_force: list[NotifyRule],
+    dated: DatedRules,
     entry: outbox.Entry,
     run: Run,
 ) -> _Decision:
@@ -119,8 +121,16 @@ def _about_run(
     if not still_paused and entry.event not in tuple(Event):
         return _Decision()
     event = Event.FAILED if still_paused else Event(entry.event)
-    trouble = streaks.trouble_before(sql, run) if in_force else []
+    own = rules.own_rules(run)
+    trouble = streaks.trouble_before(sql, run) if own or dated else []
+
+    def asks(rule: NotifyRule) -> bool:
+        return bool(rules.judge(settings.notifications, [rule], run, event, trouble).fired)
+
+    in_force = [*own, *succession.in_force(dated, entry.id, asks)]
     verdict = rules.judge(settings.notifications, in_force, run, event, trouble)
+    if not verdict.fired and (late := [t.rule for t in dated if t.until is None and asks(t.rule)]):
+        verdict.silence = f"the rule {late[0].label} was saved after this run ended"
     remarks = [entry.note or ""]
     if verdict.in_a_row > 1:
         remarks.append(f"That makes {verdict.in_a_row:,} in a row.")
