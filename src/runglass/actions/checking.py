@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from runglass.actions.misspellings import misspelt_names
 from runglass.config import themes
 from runglass.config.catalog import Catalog
 from runglass.config.home import Home
@@ -22,8 +23,9 @@ def check(home: Home, paths: list[Path]) -> tuple[int, list[InputError]]:
         settings = load_settings(home)
     except InputError as error:
         problems.append(error)
+    catalog, checked_settings = Catalog(home), {}
     if not paths:
-        catalog = Catalog(home)
+        checked_settings[home.settings] = settings
         problems += catalog.problems.values()
         definitions = list(catalog.definitions.values())
     own_themes = [path for path in themes.available(home).values() if path.parent == home.themes]
@@ -32,13 +34,14 @@ def check(home: Home, paths: list[Path]) -> tuple[int, list[InputError]]:
             if path.suffix.lower() == ".toml" and path.resolve().parent.name == home.themes.name:
                 read_toml(ThemeFile, path)
             elif path.suffix.lower() == ".toml":
-                load_settings(home, path)
+                checked_settings[path] = load_settings(home, path)
             else:
                 definitions.append(load_definition(path))
         except InputError as error:
             problems.append(error)
     for definition in definitions:
         problems += _missing_parts(home, definition, settings)
+    problems += misspelt_names(home, catalog, checked_settings, definitions)
     return len(paths or [*home.pipeline_files(), *own_themes]), problems
 
 

@@ -51,4 +51,9 @@ class Retention(Section):
     def age_of(self, name: str, kind: Kind) -> int | None:
         """None if only the size budget removes such runs; FOREVER if not even that does."""
         by_kind: int | None = self.import_ if kind is Kind.IMPORT else getattr(self, kind)
-        return self.pipelines.get(name) or by_kind or self.default
+        if name in self.pipelines:
+            return self.pipelines[name]
+        usual = by_kind or self.default
+        # A name in other letter case may be another job's, so it keeps runs, and never deletes.
+        alike = [age for key, age in self.pipelines.items() if key.casefold() == name.casefold()]
+        return FOREVER if FOREVER in alike else usual and max([usual, *alike])
