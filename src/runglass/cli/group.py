@@ -67,6 +67,7 @@ _MEANT = {
     "rerun": "retry",
     "pause": "pipelines pause",
     "unpause": "pipelines unpause",
+    "cursor": "pipelines cursor",
     "help": "--help",
     "version": "--version",
 }

@@ -85,25 +85,46 @@ def check_command(paths: Sequence[Path], schema: bool) -> None:
 
 
 @click.command("pipelines", cls=Command)
-@click.argument("action", type=Choice(["pause", "unpause"]), required=False)
+@click.argument("action", type=Choice(["pause", "unpause", "cursor"]), required=False)
 @click.argument("name", type=Text("pipeline"), required=False)
+@click.option("--env", "environment", metavar="E", help="Whose cursor.  [default: production]")
+@click.option("--set", "value", metavar="VALUE", help="Put the cursor here.")
+@click.option("--reset", is_flag=True, help="Put the cursor back to the checkpoint's start.")
 @json_option
 @limit_option(0)
 @with_store
 async def pipelines_command(
-    store: "Store", action: str | None, name: str | None, as_json: bool, limit: int
+    store: "Store",
+    action: str | None,
+    name: str | None,
+    environment: str | None,
+    value: str | None,
+    reset: bool,
+    as_json: bool,
+    limit: int,
 ) -> None:
-    """List the pipelines, or pause or unpause one.
+    """List the pipelines, pause or unpause one, or see or set a sync's cursor.
 
-    Pausing blocks new runs, and lets active ones finish.
+    Pausing blocks new runs, and lets active ones finish. After a cursor is set back, the
+    ledger skips the writes that it still knows: pruned or changed records are sent again.
 
     \b
     Example:
       runglass pipelines pause order-sync
+      runglass pipelines cursor order-sync --set 2026-03-01T00:00:00Z
     """
     from runglass.actions.pipeline_views import overview
     from runglass.config.catalog import Catalog
 
+    if action == "cursor":
+        if not name:
+            raise InputError("Name the sync whose cursor you mean")
+        if reset and value is not None:
+            raise InputError("--set can't go with --reset")
+        await _cursor(store, name, environment, value, reset, as_json)
+        return
+    if reset or (environment, value) != (None, None):
+        raise InputError("--env, --set and --reset go with: runglass pipelines cursor NAME")
     if action:
         from runglass.actions import pipelines
 
@@ -119,6 +140,28 @@ async def pipelines_command(
         output.table(titles, [_row(view) for view in views], spare=("PRIORITY", "KIND"))
     else:
         output.say(f"No pipelines in {store.home.pipelines}. `runglass init` writes a first one.")
+
+
+async def _cursor(
+    store: "Store", name: str, env: str | None, value: str | None, reset: bool, as_json: bool
+) -> None:
+    from runglass.actions import cursors
+
+    sync, before = cursors.find_sync(store, name, env), None
+    if reset or value is not None:
+        before, now = await cursors.place(store, sync, value)
+    else:
+        now = await cursors.current(store, sync)
+    if as_json:
+        whose = {"name": sync.name, "environment": sync.environment}
+        output.json_lines([whose | {"cursor": now.value, "sealed": now.sealed}])
+        return
+    output.line(f"The cursor of {sync.name} in {sync.environment} is {now}.")
+    if before:
+        output.say_line(f"It was {before}.")
+        output.say(cursors.CAUTION)
+        trial = f"runglass{home_flag()} run {sync.name} --env {sync.environment} --dry-run"
+        output.say_line(f"See what would be sent: {trial}")
 
 
 def _row(view: "PipelineView") -> list[output.Cell]:

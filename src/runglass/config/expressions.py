@@ -62,13 +62,13 @@ class Template:
             return [part.value(scope) for part in self._parts]
         return self.source
 
-    def value_or_none(self, scope: Scope, on_missing: Callable[[str], None]) -> Any:
+    def value_or_none(self, scope: Scope, on_missing: Callable[[ExpressionError], None]) -> Any:
         """For the end of paging, where servers leave a field out as often as they make it null."""
         try:
             return self.value(scope)
         except ExpressionError as error:
             if isinstance(error.__cause__, UndefinedError):
-                on_missing(str(error))
+                on_missing(error)
                 return None
             raise
 

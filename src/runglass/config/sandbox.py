@@ -3,6 +3,7 @@
 import operator
 import re
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, UndefinedError
@@ -79,8 +80,18 @@ def _is_numeric(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
+class MissingFieldError(UndefinedError):
+    def __init__(self, message: str, holder: dict[Any, Any], field: object) -> None:
+        super().__init__(message)
+        self.holder, self.field = holder, field
+
+
 class _MissingField(StrictUndefined):
     __slots__ = ()
+
+    def __init__(self, obj: dict[Any, Any], name: Any) -> None:
+        error: Any = partial(MissingFieldError, holder=obj, field=name)
+        super().__init__(obj=obj, name=name, exc=error)
 
     @property
     def _undefined_message(self) -> str:
@@ -91,7 +102,7 @@ class _MissingField(StrictUndefined):
 
 def defined(value: Any) -> Any:
     if isinstance(value, Undefined):
-        raise UndefinedError(value._undefined_message)
+        raise value._undefined_exception(value._undefined_message)
     return value
 
 

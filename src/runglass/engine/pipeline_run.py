@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from runglass.engine import preparation, reuse
+from runglass.engine import preparation, reuse, starting_point
 from runglass.engine.context import RunContext
 from runglass.engine.failures import StepError
 from runglass.engine.step_context import StepContext
@@ -12,6 +12,7 @@ from runglass.formats import jsonvalues, words
 from runglass.model.events import CursorSaved, RunFinished
 from runglass.model.runs import Step
 from runglass.model.status import Category, Level, Status
+from runglass.store import cursors
 
 STOP_GRACE_SECONDS = 3.0
 """How long a stopped run waits for the answer to a write that it has already sent."""
@@ -71,7 +72,7 @@ class PipelineRun:
 
     async def _run_steps(self) -> RunFinished:
         context, pipeline = self._context, self._pipeline
-        saved_cursor = await preparation.prepare(context)
+        point = await preparation.prepare(context)
         own, earlier_run, earlier = await preparation.reusable_steps(context)
         until = context.run.details.get("until")
         for index in range(pipeline.index_of(until) + 1 if until else len(pipeline.steps)):
@@ -96,9 +97,13 @@ class PipelineRun:
         for step, result in self._results:
             if result.unknown:
                 return self._failed(step, result.unknown)
+        end = self._completed()
+        if end.status is Status.SUCCESS and (lack := await starting_point.left_out(context, point)):
+            # No category: a scheduled retry would find no more than this one.
+            end = RunFinished(Status.WARNINGS, 0, lack)
         if not until and not context.dry_run:
-            self._save_cursor(saved_cursor)
-        return self._completed()
+            await self._save_cursor(point, end.status)
+        return end
 
     def _take_over_failures(self, step: Step) -> None:
         """The items that failed in a step which is not run again are still not dealt with."""
@@ -123,13 +128,15 @@ class PipelineRun:
         reason = f"{words.count(step.items_failed, 'item')} failed in {step.name}: {error}"
         return RunFinished(Status.WARNINGS, 0, reason, error.category, step.number, error.call)
 
-    def _save_cursor(self, saved: object) -> None:
+    async def _save_cursor(self, point: starting_point.StartingPoint, status: Status) -> None:
         context = self._context
         for index, step in enumerate(self._pipeline.steps):
             if step.checkpoint:
-                cursor = context.cursor_limit.furthest(context.outputs[index][1], saved)
+                cursor = context.cursor_limit.furthest(context.outputs[index][1], point.saved)
                 if cursor is None:
                     context.recording.log(Level.INFO, "The cursor stays where it was")
+                    if point.is_own and status is Status.WARNINGS:
+                        await context.store.write(cursors.leave, context.ledger, context.run.id)
                 else:
                     context.recording.emit(CursorSaved(jsonvalues.dumps(cursor).decode()))
                     context.recording.log(Level.INFO, f"Saved the cursor at {cursor}")

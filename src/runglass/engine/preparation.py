@@ -5,25 +5,24 @@ from typing import Any
 from runglass.config.expressions import Scope, new_scope
 from runglass.config.pipeline import Pipeline
 from runglass.config.secrets import required_secrets
-from runglass.engine import renames, reuse
+from runglass.engine import renames, reuse, starting_point
 from runglass.engine.context import RunContext
 from runglass.engine.digests import digest
 from runglass.engine.items import Spool, value_of
-from runglass.formats import jsonvalues
 from runglass.model import times
 from runglass.model.errors import RunglassError
 from runglass.model.payloads import Payload
 from runglass.model.runs import RUN_LEVEL, Run, Step
 from runglass.model.status import Level, Status
-from runglass.record.sealing import Learn, unseal_position
-from runglass.store import ledger, runs
+from runglass.record.sealing import Learn
+from runglass.store import runs
 from runglass.store.database import Store
 
 INPUT_ORIGIN = "input"
 
 
-async def prepare(context: RunContext) -> Any:
-    """Fill in the context's scope and first item. Returns the saved cursor, if there is one."""
+async def prepare(context: RunContext) -> starting_point.StartingPoint:
+    """Fill in the context's scope and first item."""
     run, pipeline = context.run, context.definition.pipeline
     context.recording.log(
         Level.INFO,
@@ -40,7 +39,7 @@ async def prepare(context: RunContext) -> Any:
         context.ledger_names = await renames.ledger_names(
             context.store, context.ledger, pipeline, keep=not context.dry_run
         )
-    return await _load_cursor(context)
+    return await starting_point.load(context)
 
 
 def base_scope(run: Run, pipeline: Pipeline, secrets: dict[str, str]) -> Scope:
@@ -77,26 +76,6 @@ async def _load_input(context: RunContext) -> Any:
     spool.append(stored.data, stored.media_type, context.input_origin)
     context.outputs[None] = (RUN_LEVEL, spool)
     return value
-
-
-async def _load_cursor(context: RunContext) -> Any:
-    for step in context.definition.pipeline.steps:
-        if step.checkpoint:
-            stored = await context.store.read(ledger.cursor, context.ledger)
-            if stored is not None:
-                opened = unseal_position(context.store.home, stored, "cursor", context.run.owner)
-                if opened != stored:
-                    context.learn_secret(
-                        "cursor", opened.removeprefix('"').removesuffix('"').encode()
-                    )
-                stored = opened
-            saved = None if stored is None else jsonvalues.loads(stored)
-            cursor = step.checkpoint.start.value(context.scope) if saved is None else saved
-            context.scope["cursor"] = cursor
-            where = "the beginning" if cursor is None else f"the cursor {cursor}"
-            context.recording.log(Level.INFO, f"Reading from {where}")
-            return saved
-    return None
 
 
 async def reusable_steps(context: RunContext) -> tuple[list[Step], int, list[Step]]:

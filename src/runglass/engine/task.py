@@ -142,21 +142,23 @@ class Task:
         definition = self.context.definition
         is_new = definition.checkpoint or definition.is_paged
         origin = self._new_origin(value) if is_new else self.item.origin
-        content = jsonvalues.dumps(value) if data is None else data
-        self.pass_on(Payload(content, media_type=media_type, origin=origin))
+        if origin is not None:
+            content = jsonvalues.dumps(value) if data is None else data
+            self.pass_on(Payload(content, media_type=media_type, origin=origin))
 
     def put_record(self, value: Any) -> None:
         """Put out one of many. It is a new source record, and two equal ones stay two."""
-        self.pass_on(Payload(jsonvalues.dumps(value), origin=self._new_origin(value)))
+        if origin := self._new_origin(value):
+            self.pass_on(Payload(jsonvalues.dumps(value), origin=origin))
 
-    def _new_origin(self, value: Any) -> str:
+    def _new_origin(self, value: Any) -> str | None:
+        """None for a record that a retry leaves to other runs."""
         context = self.context
         if checkpoint := context.definition.checkpoint:
             # Its origin owes nothing to this run, so that the next run recognises it.
             cursor = checkpoint.cursor.value(context.scope(value))
-            if cursor is None or isinstance(cursor, dict | list | bool):
-                message = f"The cursor {checkpoint.cursor.source} gave {jsonvalues.dumps(cursor)!r}"
-                raise StepError(message, "expression")
+            if not context.run.cursor_limit.admits(cursor, checkpoint.cursor.source):
+                return None
             content, position = digest(canonical(value)), f" {jsonvalues.dumps(cursor).decode()}"
         else:
             content, position = digest(self.item.origin, canonical(value)), self.item.position

@@ -92,8 +92,12 @@ def seal_position(home: Home, text: str, kind: Position, owner: Owner) -> str:
     return _SEALED + b64encode(seal(home, [text.encode()], (kind, owner)) or b"").decode()
 
 
+def is_sealed(position: str) -> bool:
+    return position.startswith(_SEALED)
+
+
 def unseal_position(home: Home, text: str, kind: Position, owner: Owner) -> str:
-    if not text.startswith(_SEALED):
+    if not is_sealed(text):
         return text
     return unseal(home, b64decode(text.removeprefix(_SEALED)) or None, (kind, owner))[0].decode()
 

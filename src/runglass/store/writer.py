@@ -19,7 +19,16 @@ from runglass.model.operations import Operation, Outcome, Write
 from runglass.model.payloads import Payload
 from runglass.model.runs import Step
 from runglass.model.transactions import Transaction
-from runglass.store import ledger, lifecycle, log_chunks, operations, payloads, runs, transactions
+from runglass.store import (
+    cursors,
+    ledger,
+    lifecycle,
+    log_chunks,
+    operations,
+    payloads,
+    runs,
+    transactions,
+)
 from runglass.store.sql import Sql
 
 
@@ -94,7 +103,7 @@ def apply(sql: Sql, batch: PackedBatch) -> int | None:
     if events[Write]:
         ledger.save(sql, book, run_id, events[Write])
     for saved in events[CursorSaved]:
-        ledger.save_cursor(sql, book, run_id, saved.cursor)
+        cursors.move(sql, book, run_id, saved.cursor)
     _update_totals(sql, run_id, batch, log_chunks.append(sql, run_id, first_line, batch.lines))
     for finished in events[RunFinished]:
         lifecycle.finish(sql, run_id, finished)

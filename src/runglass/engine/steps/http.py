@@ -7,7 +7,7 @@ from typing import Any
 import httpx2
 
 from runglass.config.expressions import ExpressionError
-from runglass.config.sandbox import as_text
+from runglass.config.sandbox import MissingFieldError, as_text
 from runglass.engine.failures import StepError
 from runglass.engine.steps.base import Handler, given
 from runglass.engine.task import Task
@@ -16,6 +16,7 @@ from runglass.engine.web.client import Reply, WebClient
 from runglass.engine.web.credentials import Credentials
 from runglass.engine.web.requests import Draft, draft_request, resolved
 from runglass.formats import jsonvalues, media
+from runglass.formats.near_misses import is_near_miss
 from runglass.model.errors import InputError
 from runglass.model.payloads import JSON_TYPE
 from runglass.model.status import Category, Level
@@ -26,6 +27,7 @@ class HttpStep(Handler):
     async def open(self, resources: AsyncExitStack) -> None:
         self._http = given(self.context.definition.http)
         self.parallel = self._http.parallel
+        self._has_paged = False
         self._client = await resources.enter_async_context(WebClient(self.context, self._http))
         self._credentials = Credentials(self.context, self._http.auth, self._client)
 
@@ -52,6 +54,7 @@ class HttpStep(Handler):
             following = self._next_page(draft, reply, scope)
             if following is None:
                 return
+            self._has_paged = True
             if following in seen:
                 raise StepError(f"Page {len(seen)} leads back to an earlier page", "limit")
             if len(seen) >= http.max_pages:
@@ -85,8 +88,11 @@ class HttpStep(Handler):
     def _next_page(self, draft: Draft, reply: Reply, scope: dict[str, Any]) -> httpx2.URL | None:
         http = self._http
 
-        def on_missing(reason: str) -> None:
-            # A misspelt field looks just like a last page, so the log tells which it was.
+        def on_missing(reason: ExpressionError) -> None:
+            # A misspelt field looks just like a last page, unless it has led to a page before.
+            if not self._has_paged and (meant := _meant(reason.__cause__)):
+                message = f"The next page is in {meant!r}, and would go unread: {reason}"
+                raise StepError(message, "expression", call=reply.call, fatal=True)
             self.context.log(Level.INFO, f"No next page: {reason}", reply.call)
 
         if http.cursor:
@@ -100,6 +106,15 @@ class HttpStep(Handler):
         else:
             link = http.next.value_or_none(scope, on_missing)
         return resolved(reply.url, as_text(link)) if link else None
+
+
+def _meant(error: BaseException | None) -> str | None:
+    """The field that holds a value, under nearly the name of the one that is missing."""
+    if isinstance(error, MissingFieldError):
+        for name, value in error.holder.items():
+            if value and is_near_miss(str(error.field), str(name)):
+                return str(name)
+    return None
 
 
 def _parsed(reply: Reply) -> tuple[Any, bytes, str]:
