@@ -165,7 +165,7 @@ async def test_the_cursor_stays_while_a_run_is_active(engine, world):
 
 
 async def test_the_command_shows_and_sets_the_cursor(engine, world):
-    await engine.run(sync())
+    await engine.run(sync(start="-1"))
     command = ("pipelines", "cursor", "job")
     assert "is at 3" in runglass(*command).stdout
     assert "but start" in runglass(*command, "--set", "soon", expect=2).stderr

@@ -248,7 +248,7 @@ async def test_a_cursor_that_holds_a_secret_is_sealed_and_still_works(engine, se
               url: "{{ vars.api }}/rows"
               query: {key: "{{ secrets.FEED_KEY }}", after: "{{ cursor }}"}
               items: "{{ body }}"
-            checkpoint: {cursor: "{{ item.at }}", start: "0-"}
+            checkpoint: {cursor: "{{ item.at }}", start: "0"}
           - {id: push, http: {method: POST, url: "{{ vars.api }}/in", json: "{{ item }}"}}
     """)
     server.routes["/in"] = {}

@@ -6,11 +6,9 @@ import shutil
 import pytest
 
 from runglass.config.catalog import Catalog, find_definition
-from runglass.model import times
 from runglass.model.errors import InputError
 from runglass.runner.triggers.files import FileWatches
-from runglass.runner.triggers.followers import MARK, Followers
-from runglass.store import marks, outbox
+from runglass.runner.triggers.followers import Followers
 from tests.runner.test_triggers import ECHO, all_runs, around
 
 AFTER = f"triggers: [{{after: source}}]{ECHO}"
@@ -53,18 +51,6 @@ async def test_a_file_that_left_and_is_delivered_again_starts_a_run(engine, inbo
     assert await picked_up(engine, "inbox/*") == []
     aside.rename(inbox / "a.json")
     assert await picked_up(engine, "inbox/*") == ["a.json"]
-
-
-async def test_the_places_in_an_older_store_are_kept(engine, inbox):
-    stamp = f"2 {times.iso((inbox / 'a.json').stat().st_mtime_ns // 10**6)}"
-    lists = json.dumps({"": {"a.json": stamp}})
-    await engine.store.write(marks.put, "files/job/production/inbox/*", lists)
-    assert await picked_up(engine, "inbox/*") == []
-    await engine.run(ECHO, "source")
-    await engine.store.write(lambda sql: marks.put(sql, MARK, outbox.last_place(sql)))
-    await engine.run(name="source")
-    engine.install(AFTER, "a")
-    assert await followed(engine) == ["a"]
 
 
 async def followed(engine):

@@ -6,7 +6,7 @@ from typing import Any
 
 from runglass.config.catalog import Catalog
 from runglass.config.settings import load_settings
-from runglass.engine.checkpoint import is_empty, kind_of, shown
+from runglass.engine.checkpoint import has_kind, is_empty, kind_of, shown
 from runglass.formats import jsonvalues
 from runglass.model.errors import InputError, RunglassError
 from runglass.model.runs import SYNC_LEDGER
@@ -86,7 +86,7 @@ def _value(typed: str, start: Any) -> Any:
         value = jsonvalues.loads(typed)
     if is_empty(value) or isinstance(value, dict | list | bool):
         raise InputError("A cursor is a number, a time or some text", "--reset clears it.")
-    if not is_empty(start) and kind_of(value) != kind_of(start):
+    if has_kind(start) and kind_of(value) != kind_of(start):
         raise InputError(
             f"{shown(value)} is {kind_of(value)}, but start, {shown(start)}, is {kind_of(start)}"
         )

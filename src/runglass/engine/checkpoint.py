@@ -19,6 +19,11 @@ def is_empty(cursor: Any) -> bool:
     return cursor is None or (isinstance(cursor, str) and not cursor.strip())
 
 
+def has_kind(start: Any) -> bool:
+    """0 is a common way to ask for everything, whatever the cursors are."""
+    return not is_empty(start) and str(start) != "0"
+
+
 def shown(cursor: Any) -> str:
     return jsonvalues.dumps(cursor).decode()
 
@@ -27,7 +32,7 @@ def check_saved(saved: Any, start: Any, command: str) -> None:
     """From an odd cursor a source may give nothing, and then no record would show it up."""
     if saved is not None and is_empty(saved):
         raise StepError(f"The saved cursor is empty. Set it: {command} --set VALUE", "expression")
-    if saved is not None and not is_empty(start) and kind_of(saved) != kind_of(start):
+    if saved is not None and has_kind(start) and kind_of(saved) != kind_of(start):
         raise StepError(
             f"The saved cursor {shown(saved)} is {kind_of(saved)}, but start, {shown(start)},"
             f" is {kind_of(start)}. Change start, or the cursor: {command} --set VALUE",
@@ -46,9 +51,9 @@ class CursorLimit:
     def expect(self, saved: Any, start: Any, command: str) -> None:
         if saved is not None:
             # If `start` agrees with it, the record is the odd one.
-            remedy = f". If the saved one is wrong: {command} --set VALUE" * is_empty(start)
+            remedy = f". If the saved one is wrong: {command} --set VALUE" * (not has_kind(start))
             self._model = kind_of(saved), f"the saved cursor, {shown(saved)},", remedy
-        elif not is_empty(start):
+        elif has_kind(start):
             self._model = kind_of(start), f"start, {shown(start)},", ""
 
     def end_at(self, cursor: Any) -> None:

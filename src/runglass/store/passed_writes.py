@@ -14,7 +14,7 @@ def delete_some(sql: Sql, run_id: int, ledger: str, most: int) -> bool:
     it did not meet lies behind the cursor. Only a retry of an older run could bring that back.
     """
     run = runs.get(sql, run_id)
-    partial = run.details.keys() & {*TRIAL_DETAILS, "read_by"}
+    partial = run.is_retry or run.details.keys() & {*TRIAL_DETAILS, "read_by"}
     if (
         run.status is not Status.SUCCESS
         or partial

@@ -34,15 +34,13 @@ class FileWatches:
         store, text = self._around.store, armed.trigger.files.text(armed.scope())
         # One list for all of a pipeline's patterns, so that editing one resends nothing.
         pattern, mark, start = Pattern.parse(text), armed.mark("files"), armed.definition.folder
-        if (watch := armed.mark("files", text)) not in self._last_look:
-            await store.write(_take_over, watch, mark, start, pattern)
-            self._last_look[watch] = {}
+        watch = armed.mark("files", text)
         # Before the listing, so that what another runner handles meanwhile is never undone.
         seen = await store.read(marks.get, mark)
         entries = await LocalPlace(start).list(pattern.folder, deep=pattern.deep)
         files = {_key(start, file["path"]): file for file in pattern.describe(entries)}
         stamps = {key: f"{file['size']} {file['modified']}" for key, file in files.items()}
-        before, self._last_look[watch] = self._last_look[watch], stamps
+        before, self._last_look[watch] = self._last_look.get(watch, {}), stamps
         # Hosts may or may not see the same folder, so each keeps a list, and heeds all of them.
         lists: dict[str, _Stamps] = json.loads(seen or "{}")
         handled = lists.get(host := this_host() if store.shared else "", {})
@@ -79,17 +77,6 @@ def _gone(start: Path, pattern: Pattern, keys: set[str]) -> set[str]:
         if (path.is_relative_to(folder) if pattern.deep else path.parent == folder)
         and not os.path.lexists(path)
     }
-
-
-def _take_over(sql: Sql, watch: str, mark: str, start: Path, pattern: Pattern) -> None:
-    """An older store has a list for each pattern, of names within its folder."""
-    if older := json.loads(marks.get(sql, watch) or "{}"):
-        lists = json.loads(marks.get(sql, mark) or "{}")
-        for host, stamps in older.items():
-            moved = {_key(start, pattern.folder + name): stamp for name, stamp in stamps.items()}
-            lists[host] = moved | lists.get(host, {})
-        marks.put(sql, mark, json.dumps(lists))
-        marks.put(sql, watch, "{}")
 
 
 def _must_wait(sql: Sql, armed: Armed) -> bool:

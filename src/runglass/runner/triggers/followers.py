@@ -69,8 +69,6 @@ class Followers:
     ) -> tuple[dict[str, _Place], dict[str, _Place]]:
         """Those of the pipelines that follow now, and of those that wait for a file's mending."""
         catalog, stored = self._around.catalog, json.loads(seen or "{}")
-        if isinstance(stored, int):  # An older store has one place for all.
-            stored = {name: (stored, file) for name, file in files.items()}
         known = {name: _Place(*place) for name, place in stored.items()}
         broken = {path.name for path in catalog.problems}
         waiting = {
