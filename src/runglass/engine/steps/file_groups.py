@@ -82,7 +82,11 @@ class FileGroups:
 
     def records(self, path: str) -> Iterator[tuple[str, str]]:
         """The identity and subject of each record that is new in this file, for comparing runs."""
-        return ((one, subject) for one, subject in self._new_records(path) if subject is not None)
+        context = self._context
+        for data, origin, delivered in self._entries(_FILE + path):
+            item = Item(jsonvalues.loads(data), origin)
+            for source in () if delivered else item.sources:
+                yield context.book.identity(source), context.subject(item.name)
 
     async def note_records(self, task: Task, path: str) -> None:
         """Called before the file's write, whose own entry then tells if they were delivered."""
@@ -97,7 +101,7 @@ class FileGroups:
             )
             place.note, place.target = task.identities[0], self._owner
             run.recording.emit(place)
-        for count, (identity, subject) in enumerate(self._new_records(path), 1):
+        for count, (identity, subject) in enumerate(self.records(path), 1):
             entry = Write(identity, step, "", WriteState.ENCLOSED, now, note=task.identities[0])
             entry.target, entry.subject = self._owner, subject
             run.recording.emit(entry)
@@ -130,13 +134,6 @@ class FileGroups:
         for data, origin, _ in self._entries(_FILE + path):
             total += int(digest(Item(jsonvalues.loads(data), origin).name or origin), 16)
         return f"{total:x}"
-
-    def _new_records(self, path: str) -> Iterator[tuple[str, str | None]]:
-        context = self._context
-        for data, origin, delivered in self._entries(_FILE + path):
-            item = Item(jsonvalues.loads(data), origin)
-            for source in () if delivered else item.sources:
-                yield context.book.identity(source), context.subject(item.name)
 
     def _place(self, item: Item, before: _Before | None) -> None:
         context = self._context
