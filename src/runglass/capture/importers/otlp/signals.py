@@ -1,6 +1,5 @@
 """Spans and log records, with their ids, times and attributes in one spelling."""
 
-import base64
 import hashlib
 import re
 from collections import Counter
@@ -9,7 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from runglass.capture.importers import documents
-from runglass.capture.importers.otlp import wire
+from runglass.capture.importers.otlp import ids, wire
 from runglass.capture.importers.otlp.wire import Attributes
 from runglass.formats.words import shorten
 from runglass.model.errors import InputError
@@ -21,7 +20,6 @@ NANOSECONDS = 1_000_000
 MAX_RESOURCE_SIZE = 16_000
 
 _KINDS = ("unspecified", "internal", "server", "client", "producer", "consumer")
-_HEX = re.compile("[0-9A-Fa-f]{1,32}")
 _REMOTENESS_FLAGS = 0x300
 _PARENT_IS_LOCAL = 0x100
 _LEVEL_PREFIXES = {
@@ -94,7 +92,8 @@ class Signals:
                 self.records += [self._record(record, resource) for record in records]
 
     def _span(self, span: wire.Span, resource: Attributes) -> Span:
-        name, trace, span_id = span.name or "unnamed", _id(span.trace_id, 32), _id(span.span_id, 16)
+        name = span.name or "unnamed"
+        trace, span_id = ids.read(span.trace_id, ids.TRACE), ids.read(span.span_id, ids.SPAN)
         if not trace or not span_id:
             raise InputError(
                 f"The span {shorten(name, 40)!r} has no {'span' if trace else 'trace'}Id"
@@ -109,7 +108,7 @@ class Signals:
             details = wire.attributes(event.attributes)
             thrown = _exception(details) or thrown
             events.append(_event(event, details, start, span_id, failed))
-        parent = _id(span.parent_span_id, 16)
+        parent = ids.read(span.parent_span_id, ids.SPAN)
         error = status.message or thrown or first(attributes, "error.message", "error.type")
         return Span(
             trace=trace,
@@ -126,7 +125,10 @@ class Signals:
             resource=resource,
             events=events,
             links=[
-                {"trace": _optional_id(link.trace_id, 32), "span": _optional_id(link.span_id, 16)}
+                {
+                    "trace": ids.optional(link.trace_id, ids.TRACE),
+                    "span": ids.optional(link.span_id, ids.SPAN),
+                }
                 for link in span.links or ()
             ],
         )
@@ -142,7 +144,10 @@ class Signals:
             if not key.startswith(("code.", "otel"))
         }
         level = _level(record.severity_number, record.severity_text)
-        span, trace = _optional_id(record.span_id, 16), _optional_id(record.trace_id, 32)
+        span, trace = (
+            ids.optional(record.span_id, ids.SPAN),
+            ids.optional(record.trace_id, ids.TRACE),
+        )
         message = _message(title, details)
         instance = first(resource, "service.instance.id", "host.name")
         identity = ascii((times, span, level, message, instance)).encode()
@@ -174,30 +179,6 @@ def maskable(attributes: Attributes) -> Attributes:
         else value
         for key, value in attributes.items()
     }
-
-
-def _id(text: str | None, digits: int) -> str:
-    """Lower-case hex, from hex or base64. Empty for none, which is also written as zeros."""
-    text = (text or "").strip().removeprefix("0x")
-    if text and not _HEX.fullmatch(text):
-        try:
-            data = base64.b64decode(
-                text.rstrip("=") + "=" * (-len(text.rstrip("=")) % 4), "-_", True
-            )
-        except ValueError:
-            data = b""
-        if len(data) not in (8, 16):
-            raise InputError(f"{shorten(text, 40)!r} is not an id in hex or base64")
-        text = data.hex()
-    return text.lower().zfill(digits) if text.strip("0") else ""
-
-
-def _optional_id(text: str | None, digits: int) -> str:
-    """OTLP has a record whose id is not valid belong to no trace."""
-    try:
-        return _id(text, digits)
-    except InputError:
-        return ""
 
 
 def _time(value: wire.Nanoseconds) -> int:
