@@ -26,6 +26,7 @@ MAX_REQUEST_OBJECTS = 2_000_000
 JSON = "application/json"
 PROTOBUF = "application/x-protobuf"
 
+_REJECTED = {"/v1/traces": "rejectedSpans", "/v1/logs": "rejectedLogRecords"}
 _NO_METRICS = "runglass keeps traces and logs, and drops metrics"
 
 
@@ -47,7 +48,7 @@ async def receive(
         if media_type == JSON and given != JSON:
             raise _RefusedError(415, f"The Content-Type must be {PROTOBUF} or {JSON}")
         if path == "/v1/metrics":
-            return 200, media_type, _warning(media_type, _NO_METRICS)
+            return 200, media_type, _partial_success(media_type, _NO_METRICS)
         encoding = headers.get("content-encoding", "")
         signals = await asyncio.to_thread(_signals, path, media_type, encoding, body)
         await merge(store, signals, Naming(), live=True)
@@ -58,6 +59,9 @@ async def receive(
     except StoreError:
         # Exporters try again after a 503.
         return refusal(headers, 503, "The store is out of reach")
+    if signals.rejected:
+        reply = _partial_success(media_type, signals.first_fault, _REJECTED[path], signals.rejected)
+        return 200, media_type, reply
     return 200, media_type, b"{}" if media_type == JSON else b""
 
 
@@ -76,7 +80,7 @@ def _signals(path: str, media_type: str, encoding: str, body: bytes) -> Signals:
     data = _decompressed(encoding.strip().lower(), body)
     if len(data) > MAX_REQUEST_BYTES:
         raise _RefusedError(413, f"The request is over {words.size(MAX_REQUEST_BYTES)}")
-    signals = Signals(times.now())
+    signals = Signals(times.now(), partial=True)
     if media_type == JSON:
         # Each record has braces, and those that hold nothing else would cost the most.
         if data.count(b"{") > MAX_REQUEST_OBJECTS:
@@ -84,6 +88,8 @@ def _signals(path: str, media_type: str, encoding: str, body: bytes) -> Signals:
         json_text.read_into(signals, data.removeprefix(BOM), lambda _: None)
     else:
         signals.add(_from_protobuf(path, data))
+    if signals.rejected and not (signals.spans or signals.records):
+        raise InputError(signals.first_fault)
     return signals
 
 
@@ -124,14 +130,15 @@ def _from_protobuf(path: str, data: bytes) -> object:
     return MessageToDict(message, use_integers_for_enums=True)
 
 
-def _warning(media_type: str, message: str) -> bytes:
-    """A success that carries a note for whoever reads the sender's log."""
+def _partial_success(media_type: str, message: str, field: str = "", rejected: int = 0) -> bytes:
+    """A success with a note for the sender's log. Only JSON names the count after its signal."""
     if media_type == JSON:
-        return json.dumps({"partialSuccess": {"errorMessage": message}}).encode()
-    from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
+        counted = {field: str(rejected)} if rejected else {}
+        return json.dumps({"partialSuccess": {**counted, "errorMessage": message}}).encode()
+    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 
-    partial = metrics.ExportMetricsPartialSuccess(error_message=message)
-    return metrics.ExportMetricsServiceResponse(partial_success=partial).SerializeToString()
+    partial = service.ExportTracePartialSuccess(rejected_spans=rejected, error_message=message)
+    return service.ExportTraceServiceResponse(partial_success=partial).SerializeToString()
 
 
 def _status(media_type: str, message: str) -> bytes:

@@ -12,6 +12,9 @@ _JOB_NAMES = (
 _RUN_SPANS = ("dag_run.", "workflow.execute", "BUILD ")
 _INNER_SPANS = ("task_run.", "node.execute")
 _RESULTS = ("cicd.pipeline.result", "ci.pipeline.run.result", "celery.state")
+_TASK_RESULT = "cicd.pipeline.task.run.result"
+_TOKENS = (("input", "prompt"), ("output", "completion"))
+"""Each count's name, and its former one."""
 _STATUSES = {
     **dict.fromkeys(("failure", "error", "timeout"), Status.FAILED),
     **dict.fromkeys(("cancellation", "aborted", "revoked"), Status.STOPPED),
@@ -36,7 +39,8 @@ def job_name(span: Span) -> str:
     if "prefect.run.type" in span.attributes:
         # Prefect's own server labels no span with the flow, and a run's name is random.
         return service(span.resource) or span.name
-    if span.name == first(span.attributes, "http.request.method", "http.method"):
+    method = first(span.attributes, "http.request.method", "http.method")
+    if method and span.name in (method, f"HTTP {method}", "HTTP"):
         # A path would give each id in it a name of its own.
         host = words.host(first(span.attributes, "url.full", "http.url"))
         return f"{span.name} {first(span.attributes, 'http.route', 'url.template') or host}".strip()
@@ -49,7 +53,7 @@ def step_name(span: Span) -> str:
 
 
 def status(span: Span) -> Status:
-    reported = _STATUSES.get(first(span.attributes, *_RESULTS).lower())
+    reported = _STATUSES.get(first(span.attributes, _TASK_RESULT, *_RESULTS).lower())
     return reported or (Status.FAILED if span.failed else Status.SUCCESS)
 
 
@@ -73,7 +77,12 @@ def tokens(span: Span) -> int | None:
     """An agent's span repeats the sum of its calls' tokens, so it is not counted."""
     if "agent" in first(span.attributes, "gen_ai.operation.name"):
         return None
-    counts = [span.attributes.get(f"gen_ai.usage.{kind}_tokens") for kind in ("input", "output")]
+    counts = [
+        span.attributes.get(
+            f"gen_ai.usage.{name}_tokens", span.attributes.get(f"gen_ai.usage.{former}_tokens")
+        )
+        for name, former in _TOKENS
+    ]
     known = [count for count in counts if isinstance(count, int) and 0 <= count < 10**12]
     return sum(known) if known else None
 

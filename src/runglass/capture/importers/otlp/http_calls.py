@@ -40,12 +40,14 @@ def transaction(span: Span) -> Transaction | None:
     )
     if status := _number(span, "http.response.status_code", "http.status_code"):
         reply = _body(span, "response", likely=method != "HEAD" and status not in (204, 304))
-        call.response = Response(status, "", _headers(span, "response"), reply)
+        version = first(found, "network.protocol.version", "net.protocol.version", "http.flavor")
+        version = f"HTTP/{version}" if version[:1].isdigit() else version
+        call.response = Response(status, "", _headers(span, "response"), reply, version)
     if span.failed and (status or 0) < 400:
         call.error = span.error or "failed"
     elif not status:
         call.error = "the trace carried no status"
-    call.failed = span.failed or (status or 0) >= 400
+    call.failed = span.failed or ((status or 0) >= 400 and not span.approved)
     return call
 
 
@@ -77,11 +79,16 @@ def _url(span: Span) -> tuple[str, list[str]]:
 
 def _headers(span: Span, side: str) -> Headers:
     prefix = f"http.{side}.header."
-    return [
-        # Older instrumentation writes a header's hyphens as underscores.
-        (key.removeprefix(prefix).replace("_", "-"), wire.text(value))
+    given = {
+        key.removeprefix(prefix): values
         for key, values in span.attributes.items()
         if key.startswith(prefix)
+    }
+    # Older instrumentation writes hyphens as underscores. Beside a hyphen, an underscore is real.
+    as_sent = any("-" in name for name in given)
+    return [
+        (name if as_sent else name.replace("_", "-"), wire.text(value))
+        for name, values in given.items()
         for value in (values if isinstance(values, list) else [values])
     ]
 

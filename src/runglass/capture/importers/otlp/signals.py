@@ -3,23 +3,29 @@
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 from runglass.capture.importers import documents
-from runglass.capture.importers.otlp import ids, wire
+from runglass.capture.importers.otlp import failures, ids, wire
 from runglass.capture.importers.otlp.wire import Attributes
-from runglass.formats.words import shorten
+from runglass.formats.words import count, shorten
 from runglass.model.errors import InputError
 from runglass.model.status import Level
 from runglass.record.secret_names import is_secret_name
+
+Given = TypeVar("Given")
+Read = TypeVar("Read")
 
 NANOSECONDS = 1_000_000
 """In a millisecond."""
 MAX_RESOURCE_SIZE = 16_000
 
 _KINDS = ("unspecified", "internal", "server", "client", "producer", "consumer")
+# Where a line was logged from, and ids that it has anyway, would bury what it says.
+_ORIGIN = re.compile(r"code\.|otel[.A-Z]")
 _REMOTENESS_FLAGS = 0x300
 _PARENT_IS_LOCAL = 0x100
 _LEVEL_PREFIXES = {
@@ -54,6 +60,8 @@ class Span:
     start: int
     end: int
     failed: bool
+    approved: bool
+    """Its status is OK, which only the job itself sets, to overrule what looks like an error."""
     error: str
     attributes: Attributes
     resource: Attributes
@@ -75,9 +83,13 @@ def first(attributes: Attributes, *keys: str) -> str:
 class Signals:
     """All that one file or one request holds."""
 
-    def __init__(self, now: int) -> None:
+    def __init__(self, now: int, *, partial: bool = False) -> None:
+        """With `partial`, a bad span or record is counted as rejected, and the rest are kept."""
         self.spans: list[Span] = []
         self.records: list[Note] = []
+        self.rejected = 0
+        self.first_fault = ""
+        self._partial = partial
         self._now = now * NANOSECONDS
         self._repeats: Counter[bytes] = Counter()
 
@@ -87,9 +99,24 @@ class Signals:
         for held in documents.convert(document, wire.Document).resources():
             resource = _resource(held.resource or wire.Described())
             for scope in held.scopes():
-                self.spans += [self._span(span, resource) for span in scope.spans or ()]
+                self.spans += self._each(self._span, scope.spans or (), resource)
                 records = scope.log_records or scope.logs or ()
-                self.records += [self._record(record, resource) for record in records]
+                self.records += self._each(self._record, records, resource)
+
+    def _each(
+        self,
+        read: Callable[[Given, Attributes], Read],
+        items: Iterable[Given],
+        resource: Attributes,
+    ) -> Iterator[Read]:
+        for item in items:
+            try:
+                yield read(item, resource)
+            except InputError as error:
+                if not self._partial:
+                    raise
+                self.rejected += 1
+                self.first_fault = self.first_fault or error.message
 
     def _span(self, span: wire.Span, resource: Attributes) -> Span:
         name = span.name or "unnamed"
@@ -101,15 +128,16 @@ class Signals:
         end = _time(span.end_time_unix_nano)
         start = _time(span.start_time_unix_nano) or end or self._now
         status = span.status or wire.Status()
-        failed = str(status.code).upper().endswith(("2", "ERROR"))
+        code = str(status.code).upper().removeprefix("STATUS_CODE_")
+        failed = code in ("2", "ERROR")
         attributes = wire.attributes(span.attributes)
-        events, thrown = [], ""
+        events = _losses(span, max(start, end), span_id)
+        thrown: Attributes = {}
         for event in span.events or ():
             details = wire.attributes(event.attributes)
-            thrown = _exception(details) or thrown
+            thrown = details if failures.exception(details) else thrown
             events.append(_event(event, details, start, span_id, failed))
         parent = ids.read(span.parent_span_id, ids.SPAN)
-        error = status.message or thrown or first(attributes, "error.message", "error.type")
         return Span(
             trace=trace,
             id=span_id,
@@ -120,7 +148,8 @@ class Signals:
             start=start,
             end=max(start, end),
             failed=failed,
-            error=error if failed else "",
+            approved=code in ("1", "OK"),
+            error=failures.reason(status.message or "", attributes, thrown) if failed else "",
             attributes=attributes,
             resource=resource,
             events=events,
@@ -136,14 +165,16 @@ class Signals:
     def _record(self, record: wire.Record, resource: Attributes) -> Note:
         times = (_time(record.time_unix_nano), _time(record.observed_time_unix_nano))
         body = wire.text(wire.plain(record.body))
-        title = " ".join(filter(None, (record.event_name, body)))
-        # Where a line was logged from would bury what it says.
+        event = "" if record.event_name == "exception" else record.event_name
+        title = " ".join(filter(None, (event, body)))
         details = {
             key: value
             for key, value in wire.attributes(record.attributes).items()
-            if not key.startswith(("code.", "otel"))
+            if not _ORIGIN.match(key)
         }
         level = _level(record.severity_number, record.severity_text)
+        if not (record.severity_number or record.severity_text) and failures.exception(details):
+            level = Level.ERROR
         span, trace = (
             ids.optional(record.span_id, ids.SPAN),
             ids.optional(record.trace_id, ids.TRACE),
@@ -202,9 +233,13 @@ def _level(number: int | str | None, text: str | None) -> Level:
     return Level.INFO
 
 
-def _exception(details: Attributes) -> str:
-    parts = (first(details, "exception.type"), first(details, "exception.message"))
-    return ": ".join(filter(None, parts))
+def _losses(span: wire.Span, time: int, span_id: str) -> list[Note]:
+    """SDKs cap what a span holds, commonly at 128 of each."""
+    dropped = {"event": span.dropped_events_count, "attribute": span.dropped_attributes_count}
+    lost = " and ".join(count(n, what) for what, n in dropped.items() if n)
+    if not lost:
+        return []
+    return [Note(time, Level.WARNING, f"The sender dropped {lost} of this span", span_id)]
 
 
 def _event(event: wire.Event, details: Attributes, start: int, span: str, failed: bool) -> Note:
@@ -223,9 +258,9 @@ def _message(title: str, details: Attributes) -> str:
     fields = [
         f"{key}={_quoted(value)}"
         for key, value in maskable(details).items()
-        if not key.startswith("exception.")
+        if key not in failures.EXCEPTION_KEYS
     ]
-    thrown = _exception(details)
+    thrown = failures.exception(details)
     line = " ".join(filter(None, (title, thrown if thrown not in title else "", *fields)))
     return "\n".join(filter(None, (line, first(details, "exception.stacktrace").rstrip())))
 

@@ -1,5 +1,7 @@
 """The shape of OTLP/JSON, with the key names of older versions."""
 
+import json
+import math
 from typing import Any
 
 from msgspec import Struct
@@ -71,6 +73,8 @@ class Span(Described):
     events: list[Event] | None = None
     links: list[Link] | None = None
     status: Status | None = None
+    dropped_events_count: int | None = None
+    dropped_attributes_count: int | None = None
 
 
 class Record(Described):
@@ -129,6 +133,8 @@ def plain(value: Value | str | None, depth: int = 0) -> Any:
         return [plain(member, depth + 1) for member in value.array_value.values or ()]
     if value.kvlist_value:
         return attributes(value.kvlist_value.values, depth + 1)
+    if value.double_value is not None and not math.isfinite(value.double_value):
+        return json.dumps(value.double_value)  # As a word: JSON has no such number.
     scalars = (value.int_value, value.double_value, value.bool_value, value.bytes_value)
     return next((scalar for scalar in scalars if scalar is not None), None)
 
