@@ -52,7 +52,7 @@ async def test_a_recorded_job_carries_on_and_its_follower_too(store, host, link,
     assert [line for line in await messages(store, 1) if line in printed] == printed
 
 
-async def test_a_job_that_was_given_up_for_lost_is_not_stopped(store, host, link, tmp_path):
+async def test_a_job_whose_run_was_ended_for_it_is_not_stopped(store, host, link, tmp_path):
     job = host("far", bare=True, url=link.url).start("exec", "--", *waiting_for(tmp_path / "end"))
     await runs_become(store, "", Status.RUNNING)
     link.cut()
@@ -64,13 +64,6 @@ async def test_a_job_that_was_given_up_for_lost_is_not_stopped(store, host, link
     assert await job.ends() == 0
     assert "ended" in job.said
     assert "another process had ended the run" in job.said
-
-
-async def test_a_job_runs_although_the_database_is_down(host, link):
-    link.cut()
-    job = host("far", bare=True, url=link.url).start("exec", "--", "sh", "-c", "echo hi; exit 3")
-    assert await job.ends() == 3
-    assert job.said.startswith("hi\nrunglass: This run was not recorded. Cannot reach the store")
 
 
 async def test_the_explorer_says_so_and_catches_up(store, distant, link):

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -15,7 +16,7 @@ from runglass.config.catalog import Catalog
 from runglass.config.home import Home
 from runglass.config.secrets import required_secrets
 from runglass.config.settings import Settings, load_settings
-from runglass.config.store_address import has_password
+from runglass.config.store_address import StoreAddress, has_password
 from runglass.formats import words
 from runglass.model.errors import (
     InputError,
@@ -38,6 +39,7 @@ from runglass.store import (
     retry_times,
     search_index,
     shared_keys,
+    unsent,
     upkeep,
 )
 from runglass.store.database import Store
@@ -80,6 +82,8 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
         if isinstance(error, StoreUnreachableError):
             mend = "Check the server, and the address in RUNGLASS_STORE or config.toml."
         yield Finding("store", "problem", error.message, error.hint or mend)
+    for finding in _unsent(home):
+        yield finding
     for finding in (*_permissions(home, settings, is_guest), *_pipelines(home, settings)):
         yield finding
     if settings and is_guest:
@@ -130,6 +134,26 @@ async def _store(store: Store, settings: Settings) -> AsyncIterator[Finding]:
         # Only SQLite's check is a write, and this one need not take the turn of every host.
         for problem in await (store.scan if store.shared else store.write)(search_index.check):
             yield Finding("search", "problem", problem, "runglass doctor --reindex")
+
+
+def _unsent(home: Home) -> Iterator[Finding]:
+    paths = home.unsent_files()
+    for path in (damaged := [path for path in paths if path.suffix == unsent.DAMAGED]):
+        yield Finding("unsent", "warning", f"{path} is damaged", "Its run can't be stored: rm it.")
+    with suppress(StoreError):  # An address that can't be read has been reported.
+        address = StoreAddress.of(home)
+        ours = sum(unsent.is_for(address, path) for path in paths)
+        for number, whose, mend in (
+            (ours, "", "Once the store answers, any command sends what waits: runglass ls"),
+            (
+                len(paths) - len(damaged) - ours,
+                " for another store",
+                "Run any command with RUNGLASS_STORE set to the address that the job had.",
+            ),
+        ):
+            if number:
+                waits = f"{words.count(number, 'run')}{whose} {'wait' if number > 1 else 'waits'}"
+                yield Finding("unsent", "warning", f"{waits} in {home.unsent}", mend)
 
 
 def file_system(path: Path, mounts: Path = Path("/proc/self/mounts")) -> str:

@@ -27,11 +27,14 @@ def report(recording: LiveRecording, problem: BaseException | None, others: list
     """`problem` is why the recording's last events were not stored."""
     for other in others:
         say(recording.masker.text(other))
-    if problem:
-        what = f"The end of run {recording.id}" if recording.id else "This run"
+    what = f"The end of run {recording.id}" if recording.id else "This run"
+    if recording.kept_in:
+        waits = f"{what} waits in {recording.kept_in}, until runglass next reaches the store"
+        say(f"{waits}. {problem}" if problem else waits)
+    elif problem:
         say(f"{what} was not recorded. {problem}")
     elif recording.taken_over:
-        say(f"The end of run {recording.id} was not recorded: another process had ended the run")
+        say(f"{what} was not recorded: another process had ended the run")
     elif not (address := StoreAddress.of(recording.home)).exists():
         say(f"This run was not recorded: {address} was removed")
     elif recording.dropped:

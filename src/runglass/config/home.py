@@ -1,6 +1,7 @@
 """The folder that holds one history, with its settings, pipelines and keys."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -94,6 +95,17 @@ class Home:
         return inside(self.own_folder, "signing.key")
 
     @property
+    def unsent(self) -> Path:
+        return inside(self.own_folder, "unsent")
+
+    def unsent_files(self) -> list[Path]:
+        """This user's runs that wait for a shared store, oldest first."""
+        try:
+            return sorted(self.unsent.glob("*.*"))
+        except OSError:
+            return []
+
+    @property
     def digest(self) -> str:
         """Names what a user keeps for this home outside it."""
         from hashlib import sha256
@@ -147,6 +159,25 @@ class Home:
                 f"Cannot use the home folder {self.path}: {error.strerror}",
                 "Choose another with --home or RUNGLASS_HOME.",
             ) from None
+
+
+def create_once(path: Path, data: bytes, mode: int) -> None:
+    """Of several processes that race, one wins, and none sees half a file."""
+    import tempfile
+
+    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+        draft.write(data)
+        draft.flush()
+        os.fchmod(draft.fileno(), mode)
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+    # Its name too, or a power cut could leave a synced run without the key that it needs.
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def open_flag(path: Path) -> int:

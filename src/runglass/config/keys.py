@@ -3,12 +3,10 @@
 import hmac
 import os
 import secrets
-import tempfile
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from runglass.config.home import Home
+from runglass.config.home import Home, create_once
 from runglass.model.errors import RunglassError
 
 
@@ -17,12 +15,12 @@ def create_key_pair(secret_path: Path, public_path: Path) -> None:
 
     if public_path.exists():
         return
-    _create_once(secret_path, bytes(PrivateKey.generate()), 0o600)
-    _create_once(public_path, bytes(PrivateKey(read_key(secret_path)).public_key), 0o644)
+    _create_key(secret_path, bytes(PrivateKey.generate()), 0o600)
+    _create_key(public_path, bytes(PrivateKey(read_key(secret_path)).public_key), 0o644)
 
 
 def adopt_public_key(path: Path, key: bytes) -> None:
-    _create_once(path, key, 0o644)
+    _create_key(path, key, 0o644)
 
 
 def is_pair(secret_path: Path, public_path: Path) -> bool:
@@ -44,7 +42,7 @@ def sign(home: Home, message: bytes) -> str:
     try:
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _create_once(path, secrets.token_bytes(32), 0o600)
+            _create_key(path, secrets.token_bytes(32), 0o600)
         return _signature(read_key(path), message)
     except (OSError, ValueError) as error:
         raise RunglassError(
@@ -64,18 +62,5 @@ def signed_by_me(home: Home, message: bytes, *signatures: str) -> bool:
     return any(hmac.compare_digest(mine, signature.encode()) for signature in signatures)
 
 
-def _create_once(path: Path, key: bytes, mode: int) -> None:
-    """Of several processes that race, one wins, and none sees half a key."""
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-        draft.write(key.hex() + "\n")
-        draft.flush()
-        os.fchmod(draft.fileno(), mode)
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            os.link(draft.name, path)
-    # Its name too, or a power cut could leave a synced run without the key that it needs.
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+def _create_key(path: Path, key: bytes, mode: int) -> None:
+    create_once(path, f"{key.hex()}\n".encode(), mode)

@@ -52,6 +52,17 @@ class StoreAddress:
         """False once the home is deleted, as a demo's is. Opening the store would make it again."""
         return (self.home.store if self.url else self.home.database).exists()
 
+    @property
+    def digest(self) -> str:
+        """The same for a database whatever the password and the options of the connection."""
+        from hashlib import sha256
+
+        url, place = self.url or "", str(self).partition("://")[2]
+        parts = re.findall(r"[?&]((?:host|hostaddr|port|dbname|service)=[^&]*)", url)
+        if not place.partition("/")[2]:  # The database may then be named after the user.
+            parts += re.findall(r"(?<=://)[^:/@]*(?=[^/@]*@)|(?<=[?&])user=[^&]*", url)
+        return sha256(os.fsencode(" ".join([place, *sorted(parts)]))).hexdigest()[:16]
+
     def __str__(self) -> str:
         """Without a password."""
         if self.url is None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from runglass.formats import words
@@ -41,6 +42,9 @@ class LiveRecording(Recording):
         self.worker = recorder.name if run else None
         self.dropped = 0
         self.taken_over = False
+        self.has_ended = False
+        self.kept_in: Path | None = None
+        """The file in which its last events wait for the store."""
         self.left_alone_until = time.monotonic() + GATHER_SECONDS if run else 0.0
         self._unreported = 0
         self._unstored: writer.PackedBatch | None = None
@@ -49,6 +53,7 @@ class LiveRecording(Recording):
     def finish(self, end: RunFinished) -> None:
         self._report_gap()
         self.emit(end)
+        self.has_ended = True
 
     async def commit(self, *, synced: bool = True) -> None:
         """Raises StoreError unless all that was emitted is stored, under this producer.

@@ -2,7 +2,8 @@
 
 It has two speeds. Emitting returns at once and never fails the job: while the store is out of
 reach events wait, and past a limit they are dropped and the log shows the gap. A commit
-returns only when everything emitted before it is on disk.
+returns only when everything emitted before it is on disk. A job that can wait no longer for a
+shared store leaves the rest in a file.
 """
 
 import asyncio
@@ -14,8 +15,9 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from runglass.config.home import Home
+from runglass.config.store_address import StoreAddress
 from runglass.model import times
-from runglass.model.errors import RunglassError, StoreBusyError, StoreError
+from runglass.model.errors import RunglassError, StoreBusyError, StoreError, StoreFullError
 from runglass.model.events import RunFinished, RunQueued
 from runglass.model.runs import Run
 from runglass.record.live_recording import GATHER_SECONDS, LiveRecording
@@ -161,8 +163,11 @@ class Recorder:
                         # Trying the same batches again would fail in the same way.
                         unwritten, waiting = [], _settle(waiting, self.problem)
                     hopeless = not isinstance(error, StoreBusyError)
-                    waiting = _expire(waiting, self.problem, hopeless)
-                    self._flushes = _expire(self._flushes, self.problem, hopeless)
+                    given_up = _overdue(waiting + self._flushes, hopeless)
+                    if given_up and isinstance(error, StoreBusyError | StoreFullError):
+                        self._keep_ended(unwritten)
+                    _settle(given_up, self.problem)
+                    waiting, self._flushes = _unsettled(waiting), _unsettled(self._flushes)
             watcher.cancel()
             if self._indexes and self._store and not self.problem:
                 await indexer.start_if_due(self._store)
@@ -197,6 +202,22 @@ class Recorder:
             self._room.notify_all()
         return batches
 
+    def _keep_ended(self, unwritten: list[writer.PackedBatch]) -> None:
+        """Move the rest of each job that has ended out of `unwritten`, and into a file."""
+        for recording in list(self._recordings.values()):
+            # Whatever goes wrong here, the job must be told that it need wait no longer.
+            with suppress(Exception):
+                address = self._store.address if self._store else StoreAddress.of(self.home)
+                if address.url and recording.has_ended and not recording.worker:
+                    from runglass.store import unsent
+
+                    if recording.pending_bytes:
+                        unwritten.append(recording.take())
+                    its_own = [batch for batch in unwritten if batch.run == recording.uuid]
+                    recording.kept_in = unsent.keep(address, its_own)
+                    unwritten[:] = [batch for batch in unwritten if batch.run != recording.uuid]
+                    del self._recordings[recording.uuid]
+
     @property
     def _cannot_open(self) -> bool:
         return self._store is None and self.problem is not None
@@ -208,6 +229,7 @@ class Recorder:
             if not self._is_present:
                 await opened.enter_async_context(presence.held(store, self.name))
             resources.push_async_exit(opened.pop_all())
+        await store.deliver_unsent()
         return store
 
     async def _write(
@@ -220,6 +242,8 @@ class Recorder:
             recording.taken_over = run_id is None
             if batch.small_events[RunFinished]:
                 del self._recordings[batch.run]
+        if self.problem:
+            await store.deliver_unsent()
         self.problem = None
 
     def _note_problem(self, error: Exception) -> None:
@@ -255,8 +279,11 @@ def _settle(flushes: list[_Flush], problem: RunglassError | None) -> list[_Flush
     return []
 
 
-def _expire(flushes: list[_Flush], problem: RunglassError | None, hopeless: bool) -> list[_Flush]:
-    """Fail those that have waited long enough. Only a lock is worth waiting for."""
+def _overdue(flushes: list[_Flush], hopeless: bool) -> list[_Flush]:
+    """Those that have waited long enough. Only a lock is worth waiting for."""
     now = time.monotonic()
-    _settle([flush for flush in flushes if hopeless or flush.deadline <= now], problem)
+    return [flush for flush in flushes if hopeless or flush.deadline <= now]
+
+
+def _unsettled(flushes: list[_Flush]) -> list[_Flush]:
     return [flush for flush in flushes if not flush.done.done()]

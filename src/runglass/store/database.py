@@ -111,6 +111,13 @@ class Store:
         if self.readonly:
             raise StoreError(f"The store {self.address} is open for reading only")
 
+    async def deliver_unsent(self) -> None:
+        """Store what this home's jobs had to leave behind in an outage. It never raises."""
+        if self.shared and not self.readonly and (paths := self.home.unsent_files()):
+            from runglass.store import unsent
+
+            await unsent.deliver(self, paths)
+
     async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A quick query, on one consistent snapshot."""
         return await self._read("read", lambda sql: query(sql, *args, **kwargs))

@@ -22,6 +22,7 @@ async def fail_lost_runs(store: Store) -> list[int]:
     One that may only read, or finds the disk full, sees them as ended from then on.
     """
     if not store.readonly:
+        await store.deliver_unsent()  # It may hold their true ends.
         if not await store.read(_lost):
             store.lost = {}
             return []
@@ -61,6 +62,10 @@ def _fail_lost(sql: Sql) -> list[int]:
             release(sql, run_id, worker, f"Its runner on {host} was lost")
         else:
             end_lost_run(sql, run_id, Status(status), LOST)
+            if sql.connection.shared and not supervisor:
+                from runglass.store import silent_jobs
+
+                silent_jobs.await_return(sql, run_id, worker)
     return [run_id for run_id, _ in lost]
 
 

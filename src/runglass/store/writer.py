@@ -29,7 +29,7 @@ from runglass.store import (
     runs,
     transactions,
 )
-from runglass.store.sql import Sql
+from runglass.store.sql import Row, Sql
 
 
 @dataclass(slots=True)
@@ -37,7 +37,8 @@ class PackedBatch:
     run: str
     producer: str | None
     sequence: int
-    small_events: dict[type, list[Any]]
+    small_events: dict[Any, list[Any]]
+    """By their type."""
     lines: list[log_chunks.PackedLines]
     payloads: list[payloads.PackedPayloads]
     calls: list[transactions.PackedTransaction]
@@ -84,7 +85,7 @@ def apply(sql: Sql, batch: PackedBatch) -> int | None:
     # A last batch is sent again if its commit got no answer, and by then the run has no producer.
     repeated = row and row[1] is None and events[RunFinished] and row[2] == batch.sequence
     if row is None or (row[1] != batch.producer and not repeated):
-        return None
+        return apply(sql, batch) if row and _is_given_back(sql, row, batch) else None
     run_id: int = row[0]
     _, _, applied, first_line, book = row
     if batch.sequence <= applied:
@@ -108,6 +109,15 @@ def apply(sql: Sql, batch: PackedBatch) -> int | None:
     for finished in events[RunFinished]:
         lifecycle.finish(sql, run_id, finished)
     return run_id
+
+
+def _is_given_back(sql: Sql, row: Row, batch: PackedBatch) -> bool:
+    run_id, producer, applied = row[:3]
+    if producer or not batch.producer or batch.sequence > applied + 1:
+        return False
+    from runglass.store import silent_jobs
+
+    return silent_jobs.take_back_end(sql, run_id, batch.producer)
 
 
 def _is_retried(sql: Sql, run_id: int) -> bool:
