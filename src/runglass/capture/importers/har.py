@@ -4,6 +4,7 @@ from typing import IO
 
 from runglass.capture.importers import documents, har_entries
 from runglass.capture.importers.har_format import Entry, Har, Log
+from runglass.capture.importers.har_writers import Writer
 from runglass.capture.importers.source import Source
 from runglass.capture.importers.staging import Imported, Naming, Staging, category_of
 from runglass.formats import calls
@@ -28,9 +29,9 @@ async def read(store: Store, source: Source, naming: Naming, spool: IO[bytes]) -
         order.sort()
     staging.emit(naming.queued(source.name, started, format="har"))
     staging.emit(RunStarted(started))
-    pages, failures = _Pages(log), _Failures()
+    pages, failures, writer = _Pages(log), _Failures(), Writer(log)
     for done, (start, index) in enumerate(order):
-        call = _transaction(log.entries[index], start, index)
+        call = _transaction(log.entries[index], start, index, writer)
         end = start + int(call.duration_ms or 0)
         ended = max(ended, end)
         pages.place(call, log.entries[index].pageref, end)
@@ -54,9 +55,9 @@ def _start(entry: Entry, index: int) -> int:
         raise documents.within(f"log.entries[{index}].startedDateTime", error) from None
 
 
-def _transaction(entry: Entry, start: int, index: int) -> Transaction:
+def _transaction(entry: Entry, start: int, index: int, writer: Writer) -> Transaction:
     try:
-        return har_entries.transaction(entry, start)
+        return har_entries.transaction(entry, start, writer)
     except InputError as error:
         raise documents.within(f"log.entries[{index}]", error) from None
 

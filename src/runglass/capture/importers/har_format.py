@@ -1,5 +1,6 @@
 """The parts of a HAR file that are read. Producers leave out, or set to null, nearly any field."""
 
+import re
 from typing import Any
 
 from msgspec import Struct, field
@@ -18,6 +19,15 @@ PHASES = {
 }
 """HAR's name for each of our timings. Its `connect` includes its `ssl`; ours does not."""
 
+_NUMBER = re.compile(r"\s*[0-9]+(?:\.[0-9]+)?\s*")
+
+
+def amount(value: Any, limit: float) -> float | None:
+    """HAR writes -1 for what is not known."""
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = float(value)
+    return float(value) if isinstance(value, int | float) and 0 <= value <= limit else None
+
 
 class _Part(Struct, rename="camel", gc=False):
     pass
@@ -29,6 +39,12 @@ class Pair(_Part):
     file_name: str | None = None
     content_type: str | None = None
 
+    @property
+    def text(self) -> str:
+        if isinstance(self.value, bool):
+            return str(self.value).lower()
+        return "" if self.value is None else str(self.value)
+
 
 class Content(_Part):
     """A response's `content` or a request's `postData`."""
@@ -37,6 +53,7 @@ class Content(_Part):
     text: str | None = None
     encoding: str | None = None
     size: float | None = None
+    compression: Any = None
     params: list[Pair] | None = None
     private_encoding: str | None = field(default=None, name="_encoding")
     file: str | None = field(default=None, name="_file")
@@ -45,7 +62,7 @@ class Content(_Part):
 class HarRequest(_Part):
     method: str
     url: str
-    headers: list[Pair] | None = None
+    headers: list[Pair | tuple[str, str]] | None = None
     cookies: Any = None
     query_string: Any = None
     post_data: Content | None = None
@@ -56,7 +73,7 @@ class HarResponse(_Part):
     status: int | None = None
     status_text: str | None = None
     http_version: str | None = None
-    headers: list[Pair] | None = None
+    headers: list[Pair | tuple[str, str]] | None = None
     content: Content | None = None
     body_size: float | None = None
     error: Any = field(default=None, name="_error")
@@ -84,6 +101,7 @@ class Entry(_Part):
     time: float | None = None
     timings: dict[str, Any] | None = None
     pageref: str | int | None = None
+    from_cache: Any = field(default=None, name="_fromCache")
     extras: Extras | None = field(default=None, name="_runglass")
 
 
@@ -94,6 +112,7 @@ class Page(_Part):
 
 class Log(_Part):
     entries: list[Entry]
+    creator: Any = None
     pages: list[Page] | None = None
 
 
