@@ -85,6 +85,12 @@ async def test_an_exported_har_reads_back_with_its_masks_and_gaps(store, run):
     ("url", "shown"),
     [
         ("https://me:hunter22@h:8/é?token=abc", "https://h:8/%C3%A9?token=%E2%80%B9token%E2%80%BA"),
+        ("wss://h/live", "wss://h/live"),
+        ("https://bücher.example:8/a", "https://xn--bcher-kva.example:8/a"),
+        (
+            "https://‹shop›.example/",
+            "http://unknown.invalid/https://%E2%80%B9shop%E2%80%BA.example/",
+        ),
         ("/no/host", "http://unknown.invalid/no/host"),
         ("data:,a b", "http://unknown.invalid/data:,a%20b"),
     ],

@@ -29,6 +29,7 @@ from runglass.store.sql import Sql
 _HOST = re.compile(
     r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:.]+\])(?::\d{1,5})?", re.ASCII
 )
+_SCHEMES = ("http", "https", "ws", "wss")
 _NO_HOST = "unknown.invalid"
 _REQUIRED_PHASES = ("send", "wait", "receive")
 _COMMENTS = {
@@ -93,10 +94,21 @@ def _entry(call: Transaction) -> dict[str, Any]:
 def _readable_url(url: str) -> str:
     """mitmproxy refuses a whole file for one URL that has a marker in it, or no host."""
     scheme = url.partition("://")[0].lower()
-    host, target = words.host(url), words.call_target(url)
-    if scheme not in ("http", "https") or not _HOST.fullmatch(host):
+    host, target = _ascii_host(words.host(url)), words.call_target(url)
+    if scheme not in _SCHEMES or not _HOST.fullmatch(host):
         scheme, host, target = "http", _NO_HOST, f"/{url.lstrip('/')}"
     return f"{scheme}://{host}{quote(to_wire(target), safe=string.punctuation)}"
+
+
+def _ascii_host(host: str) -> str:
+    """An international name as it is sent. One that holds a marker stays unusable."""
+    name, colon, port = host.partition(":")
+    if name.isascii() or not re.fullmatch(r"[\w.-]+", name):
+        return host
+    try:
+        return name.encode("idna").decode() + colon + port
+    except UnicodeError:
+        return host
 
 
 def _request(request: Request, url: str, http_version: str) -> dict[str, Any]:
