@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -49,6 +50,46 @@ async def test_tab_in_a_real_shell(store, home, tmp_path, monkeypatch, shell):
             terminal.shown = terminal.shown.partition(b" 48\r\n")[2]
             terminal.shows("ready ")
     assert not Path("c").exists()
+
+
+@needs("fish")
+async def test_what_a_real_fish_offers(store, home, tmp_path):
+    await add_run(store, "a,b")
+    await add_run(store, "c $(touch d)", Status.FAILED)
+    install(home, "steps: [{id: a, map: {}}]", "order-sync")
+    work = tmp_path / "work"
+    (work / "sub").mkdir(parents=True)
+    for name in ("some, thing.har", "some.log"):
+        (work / name).touch()
+    runs = ["last", "last-failed", "2\tc $(touch d), failed", "1\ta,b, success"]
+    expected = {
+        "sho": ["show\tShow one run: its summary, steps and calls."],
+        "show ": runs,
+        "diff 1 \\\n  last-": ["last-failed"],
+        "run ord": ["order-sync"],
+        "pipelines pause ": ["order-sync"],
+        "ls a": ["a,b"],
+        "export 1 --format=h": ["--format=har"],
+        "import some,": ["some, thing.har"],
+        "import 'some, t": ["some, thing.har"],
+        "import ~/some.": ["~/some.log"],
+        "import $HOME/some.": ["$HOME/some.log"],
+        "--home s": ["sub/"],
+        "--home=s": ["--home=sub/"],
+    }
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    script = 'runglass completion fish | source; complete -C "runglass $LINE"'
+    for line, offers in expected.items():
+        done = subprocess.run(
+            ["fish", "--no-config", "-c", script],
+            env=os.environ | {"HOME": str(work), "PATH": path, "LINE": line},
+            cwd=work,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert (line, done.stdout.splitlines(), done.stderr) == (line, offers, "")
+    assert not (work / "d").exists()
 
 
 @pytest.mark.sqlite_only

@@ -13,6 +13,7 @@ from click.shell_completion import CompletionItem, get_completion_class
 
 from runglass.cli import output
 from runglass.cli.base import Choice, current_home
+from runglass.cli.fish import Fish
 from runglass.config.home import Home
 from runglass.formats import words
 from runglass.formats.display import plain
@@ -40,7 +41,7 @@ def completion_command(ctx: click.Context, shell: str) -> None:
       eval "$(runglass completion bash)"
       runglass completion fish | source
     """
-    completer = get_completion_class(shell)
+    completer = Fish if shell == Fish.name else get_completion_class(shell)
     assert completer
     output.block(completer(ctx.find_root().command, {}, "runglass", "_RUNGLASS_COMPLETE").source())
 

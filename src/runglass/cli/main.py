@@ -41,6 +41,12 @@ def runglass(ctx: click.Context) -> None:
 
 def main() -> None:
     threading.excepthook = lambda thread: output.say_fault(thread.exc_value)
+    if os.environ.get("_RUNGLASS_COMPLETE", "").startswith("fish"):
+        from click.shell_completion import add_completion_class
+
+        from runglass.cli.fish import Fish
+
+        add_completion_class(Fish)
     try:
         code = runglass(prog_name="runglass", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
