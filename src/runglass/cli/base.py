@@ -124,7 +124,10 @@ def home_flag() -> str:
     return f" --home {shlex.quote(chosen)}" if chosen else ""
 
 
-def with_store(function: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+def with_store(
+    function: Callable[..., Awaitable[int | None]],
+    before_opening: "Callable[[Store], None]" = lambda _: None,
+) -> Callable[..., None]:
     """Run `async def command(store, …)` on the open store. What it returns is the exit code."""
 
     @wraps(function)
@@ -139,8 +142,8 @@ def with_store(function: Callable[..., Awaitable[int | None]]) -> Callable[..., 
             asyncio.get_running_loop().set_exception_handler(
                 lambda _, context: output.say_fault(context.get("exception"))
             )
-            store: Store
-            async with database.Store(current_home()) as store:
+            before_opening(store := database.Store(current_home()))
+            async with store:
                 await liveness.fail_lost_runs(store)
                 try:
                     return await function(store, **arguments)

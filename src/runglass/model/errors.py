@@ -55,6 +55,14 @@ class StoreUnreachableError(StoreBusyError):
     """The database server is down, or the network to it is."""
 
 
+class StoreRefusedError(StoreUnreachableError):
+    """A connection was turned away, as for a wrong password. Someone may yet put that right."""
+
+
+class StoreCrowdedError(StoreRefusedError):
+    """The database server has no connection to spare."""
+
+
 def install_hint(extra: str) -> str:
     """For this very installation, which is seldom the one that a bare `pip` would change."""
     import shlex

@@ -97,6 +97,8 @@ class Service:
         async with presence.held(store, self._name), self._notifier, AsyncExitStack() as serving:
             # This lock tells others to leave their runs to us, so it goes before the draining.
             await serving.enter_async_context(presence.held(store, presence.new_name("serve")))
+            # From here on nothing waits in a query: each duty tries again, and webhooks get 503.
+            store.outage_patience, store.on_refusal = 0, lambda _: None
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._pool.run())
                 if listening:

@@ -10,7 +10,7 @@ import aiosqlite
 
 from runglass.config.home import Home
 from runglass.config.store_address import StoreAddress
-from runglass.model.errors import StoreError, StoreUnreachableError, install_hint
+from runglass.model.errors import StoreError, StoreRefusedError, StoreUnreachableError, install_hint
 from runglass.store.connection import Connection
 from runglass.store.sql import Sql
 
@@ -27,10 +27,6 @@ _RECONNECT_SECONDS = 0.25
 
 class _Lane(aiosqlite.Connection):
     """A connection to either kind of database, with its own thread."""
-
-    @property
-    def connection(self) -> Connection:
-        return cast(Connection, self._conn)
 
     async def call(self, function: Callable[[Connection], T]) -> T:
         """One hop for a whole transaction, so that a busy event loop never holds the lock."""
@@ -71,6 +67,8 @@ class Store:
         """How long opening it, or a query, waits for the server to come back."""
         self.report_outage: Callable[[str], None] = lambda _: None
         """Told once when an outage begins, and once when it is over."""
+        self.on_refusal: Callable[[StoreRefusedError], None] = lambda _: None
+        """Told each time that a connection is turned away. It may raise, to end the waiting."""
         self._outages = 0
         self._patience = patience
         self._repeatable = repeatable
@@ -87,7 +85,9 @@ class Store:
         self._closing = threading.Event()
         if not self.readonly:
             self.home.create()
-        self.readonly = (await self._patiently(lambda: self._lane("read"))).connection.readonly
+        self.readonly = await self._patiently(
+            lambda: self._call("read", lambda sql: sql.connection.readonly)
+        )
         if self.shared and not self.readonly:
             from runglass.store import shared_keys
 
@@ -219,6 +219,8 @@ class Store:
         try:
             result = await (await self._lane(lane)).call(run)
         except StoreUnreachableError as error:
+            if isinstance(error, StoreRefusedError):
+                self.on_refusal(error)
             self._note_outage(error)
             raise
         if self.outage:

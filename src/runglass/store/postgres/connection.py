@@ -20,13 +20,12 @@ from runglass.model.errors import (
     StoreUnreachableError,
 )
 from runglass.store.connection import Connection, Loading, Row, T, Upkeep, Values, WordIndex
-from runglass.store.postgres import dialect, leases, loading, schema, upkeep, words
+from runglass.store.postgres import dialect, leases, loading, refusals, schema, upkeep, words
 from runglass.store.sql import Sql
 
 STALLED_WRITER_SECONDS = 10
 """A writer that falls silent for this long in its turn is cut off, so that the others go on."""
 
-_PASSWORD_HINT = "Keep it in ~/.pgpass, or in the address. PGPASSWORD is left to the jobs."
 _WATCH_SECONDS = 0.1
 _SLOW_SECONDS = 0.05
 _ASK_AGAIN_SECONDS = 0.25
@@ -231,9 +230,7 @@ class PostgresConnection(Connection):
 
     def _unreachable(self, error: psycopg.Error) -> StoreUnreachableError:
         leases.note_outage()
-        reason = _reason(error)
-        hint = _PASSWORD_HINT if "password" in reason else None
-        return StoreUnreachableError(f"Cannot reach the store {self._address}: {reason}", hint)
+        return refusals.error_for(self._address, _reason(error))
 
 
 def _is_connection(error: psycopg.Error) -> bool:
