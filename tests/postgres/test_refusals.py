@@ -1,13 +1,24 @@
 """A database that is down as `serve` starts, or that turns connections away."""
 
 import signal
-from contextlib import closing
+import threading
+from contextlib import ExitStack, aclosing, closing
 
 import pytest
 
+from runglass.actions.starting import queue_run
 from runglass.config.catalog import Catalog
+from runglass.config.store_address import StoreAddress
+from runglass.model.errors import StoreCrowdedError
+from runglass.model.status import Status
+from runglass.store import upkeep
+from runglass.store.database import Store, connect
+from tests.support.factories import messages
 from tests.support.pipelines import install
 from tests.support.postgres import Postgres
+from tests.support.processes import PATIENCE
+from tests.support.serving import reaches
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -98,3 +109,59 @@ async def test_serve_waits_for_a_free_connection(host, limit):
     await service.says("too many connections")
     limit(50)
     await service.says("Serving")
+
+
+@pytest.mark.parametrize("free", [0, 2], ids=["to start", "to record"])
+async def test_a_worker_without_a_connection_says_so_once(store, job, host, limit, free):
+    service = await host("near", url=limit.url).serve()
+    limit(free)
+    run_id = await queue_run(store, job)
+
+    async def notes():
+        return [line for line in await messages(store, run_id) if "is waiting" in line]
+
+    [note] = await until(notes, PATIENCE)
+    assert note.startswith("Its worker is waiting. Cannot reach the store postgresql://")
+    assert "too many connections" in note
+    assert "Raise max_connections" in note
+    await service.says(f"Run {run_id}: {note}")
+    limit(50)
+    assert (await reaches(store, run_id, Status.SUCCESS)).attempt == 1
+    assert await notes() == [note]
+    assert service.said.count("is waiting") == 1
+
+
+async def test_a_server_past_max_connections_is_known_for_crowded(own_server, home):
+    address = StoreAddress(home, own_server.url(own_server.new_database()))
+    with ExitStack() as held, pytest.raises(StoreCrowdedError, match="too many clients"):
+        while True:
+            held.enter_context(closing(connect(address, readonly=False)))
+
+
+async def test_an_idle_worker_makes_room_for_one_that_waits(store, job, host, limit, server):
+    go = threading.Event()
+    server.routes["/held"] = lambda _: {"waited": go.wait(PATIENCE)}
+    install(store.home, 'steps: [{id: a, http: {url: "{{ vars.api }}/held"}}]', "held", server.url)
+    service = await host("near", url=limit.url).serve()
+    await queue_run(store, Catalog(store.home).find("held"))
+    await until(lambda: server.to("/held"), PATIENCE)
+    await until(lambda: store.read(lambda sql: sql.rows("SELECT 1 FROM steps")))
+    limit(0)
+    waiting = await queue_run(store, job)
+    await service.says("is waiting")
+    go.set()
+    await reaches(store, waiting, Status.SUCCESS)
+
+
+async def test_a_connection_that_is_turned_away_leaves_the_open_ones_at_work(home, limit):
+    async with Store(home, address=StoreAddress(home, limit.url)) as store:
+        said = []
+        store.report_outage = said.append
+        limit(0)
+        async with aclosing(store.changes()) as changes:
+            for _ in range(2):
+                assert await anext(changes) is False
+                assert await store.read(upkeep.run_count) == 0
+            limit(1)
+            assert await anext(changes) is True
+    assert [line.split()[-1] for line in said] == ["Reconnecting", "store"]

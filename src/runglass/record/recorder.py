@@ -9,6 +9,7 @@ shared store leaves the rest in a file.
 import asyncio
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
@@ -17,7 +18,13 @@ from typing import Self
 from runglass.config.home import Home
 from runglass.config.store_address import StoreAddress
 from runglass.model import times
-from runglass.model.errors import RunglassError, StoreBusyError, StoreError, StoreFullError
+from runglass.model.errors import (
+    RunglassError,
+    StoreBusyError,
+    StoreError,
+    StoreFullError,
+    StoreRefusedError,
+)
 from runglass.model.events import RunFinished, RunQueued
 from runglass.model.runs import Run
 from runglass.record.live_recording import GATHER_SECONDS, LiveRecording
@@ -51,6 +58,8 @@ class Recorder:
         self.name = name or presence.new_name("job")
         self.problem: RunglassError | None = None
         """Why the last write failed, until one succeeds."""
+        self.on_refusal: Callable[[StoreRefusedError], None] = lambda _: None
+        """As `Store.on_refusal`, on the recorder's thread."""
         self._recordings: dict[str, LiveRecording] = {}
         self._flushes: list[_Flush] = []
         self._room = threading.Condition()
@@ -225,6 +234,7 @@ class Recorder:
     async def _open(self, resources: AsyncExitStack) -> Store:
         async with AsyncExitStack() as opened:
             store = Store(self.home, patience=_ATTEMPT_SECONDS, repeatable=True)
+            store.on_refusal = self.on_refusal
             (await opened.enter_async_context(store)).require_writable()
             if not self._is_present:
                 await opened.enter_async_context(presence.held(store, self.name))

@@ -14,14 +14,16 @@ from runglass.formats import words
 from runglass.model import times
 from runglass.model.errors import StoreError, StoreUnreachableError
 from runglass.model.runs import DEFAULT_TIME_LIMIT_MS
-from runglass.model.status import Status
+from runglass.model.status import Level, Status
 from runglass.notify import wake
-from runglass.store import liveness, presence, queue, runners, runs
+from runglass.store import lifecycle, liveness, presence, queue, runners, runs
 from runglass.store.database import Store
 
 READY = b"ready\n"
 SPENT = b"spent\n"
 ENOUGH = b"enough\n"
+REFUSED = b"refused "
+"""Before its answer, a worker may say why the database turns it away."""
 
 KILL_AFTER_SECONDS = 5.0
 """How long a worker has to end a run by itself, once it is stopped or past its time limit."""
@@ -40,10 +42,12 @@ class _Worker:
     """When it took its run, or became idle."""
     stop_seen_at: float | None = None
     overran: str | None = None
+    was_refused: bool = False
 
     def take(self, run_id: int) -> None:
         self.run_id, self.since = run_id, time.monotonic()
         self.stop_seen_at = self.overran = None
+        self.was_refused = False
 
     def kill(self) -> None:
         if self.process:
@@ -181,7 +185,20 @@ class Pool:
         may_go_on = self._only is None and not self._draining
         terms = f"{self._name} {self.offer.concurrency}" if may_go_on else ""
         worker.process.stdin.write(f"{worker.run_id} {terms}\n".encode())
-        return await worker.process.stdout.readline()
+        while (answer := await worker.process.stdout.readline()).startswith(REFUSED):
+            if not worker.was_refused:
+                await self._say_why_it_waits(worker, answer.removeprefix(REFUSED).decode().strip())
+        return answer
+
+    async def _say_why_it_waits(self, worker: _Worker, reason: str) -> None:
+        message = f"Its worker is waiting. {reason}"
+        # If we are turned away too, the worker's next try brings us here again.
+        with suppress(StoreError):
+            await self._store.write(
+                lifecycle.note, worker.run_id, times.now(), Level.WARNING, message
+            )
+            worker.was_refused = True
+            self._report(f"Run {worker.run_id}: {message}")
 
     async def _release(self, worker: _Worker, reason: str) -> None:
         while True:
@@ -227,7 +244,9 @@ class Pool:
                 worker.overran = words.overtime(limit)
             if worker.overran or now - (worker.stop_seen_at or now) > KILL_AFTER_SECONDS:
                 worker.kill()
-        while self._idle and now - self._idle[0].since > _IDLE_WORKER_SECONDS:
+        # Idle workers hold connections, which one that was turned away may be waiting for.
+        is_crowded = any(worker.was_refused for worker in self._busy)
+        while self._idle and (is_crowded or now - self._idle[0].since > _IDLE_WORKER_SECONDS):
             await _retire(self._idle.pop(0))
 
 

@@ -23,6 +23,7 @@ Query = Callable[Concatenate[Sql, P], T]
 
 LOCK_PATIENCE_SECONDS = 30.0
 _RECONNECT_SECONDS = 0.25
+_REFUSAL_SECONDS = 10.0
 
 
 class _Lane(aiosqlite.Connection):
@@ -70,6 +71,7 @@ class Store:
         self.on_refusal: Callable[[StoreRefusedError], None] = lambda _: None
         """Told each time that a connection is turned away. It may raise, to end the waiting."""
         self._outages = 0
+        self._refused_at: dict[str, float] = {}
         self._patience = patience
         self._repeatable = repeatable
         self._lanes: dict[str, asyncio.Task[_Lane]] = {}
@@ -176,7 +178,7 @@ class Store:
                 self._lanes.pop(name, None)
 
     async def _read(self, lane: str, query: Callable[[Sql], T]) -> T:
-        if self.outage and self._watchers and not self.outage_patience:
+        if self.outage and self._watchers and not (self.outage_patience or self._is_refused):
             # Over a cut network each try takes seconds, and a watcher is trying already.
             raise StoreUnreachableError(self.outage.message)
         long, cancellable = lane.startswith("scan"), Sql()
@@ -220,12 +222,20 @@ class Store:
             result = await (await self._lane(lane)).call(run)
         except StoreUnreachableError as error:
             if isinstance(error, StoreRefusedError):
+                self._refused_at[lane] = time.monotonic()
                 self.on_refusal(error)
             self._note_outage(error)
             raise
         if self.outage:
-            self._note_outage(None)
+            self._refused_at.pop(lane, None)
+            if not self._is_refused:
+                self._note_outage(None)
         return result
+
+    @property
+    def _is_refused(self) -> bool:
+        """A lane was turned away lately. Those that are open still work, which ends no outage."""
+        return any(time.monotonic() - at < _REFUSAL_SECONDS for at in self._refused_at.values())
 
     def _note_outage(self, error: StoreUnreachableError | None) -> None:
         if error is None:
