@@ -161,6 +161,11 @@ async def test_a_file_that_is_too_large_is_not_imported(store, tmp_path):
     assert await store.read(runs.get_many, [1]) == []
 
 
+def test_a_file_within_the_limit_that_memory_cannot_hold_is_refused(home, tmp_path):
+    large = hollow(tmp_path / "a.har", b'{"log": {"entries": [' + b" " * 5000, 900 * MEGABYTE)
+    assert "not enough memory to import it" in capped_runglass("import", large, expect=2)
+
+
 def test_a_pipe_that_never_ends_is_given_up_on(monkeypatch):
     monkeypatch.setattr(source, "MAX_FILE_BYTES", MEGABYTE)
     with pytest.raises(RunglassError, match="over the limit"), source.opened("/dev/zero", print):

@@ -32,5 +32,7 @@ async def import_file(
         raise documents.within(path, error) from None
     except UnicodeEncodeError:
         raise InputError(f"{path}: A name or value holds half of a character") from None
+    except MemoryError:
+        raise InputError(f"{path}: There is not enough memory to import it", "Split it.") from None
     except OSError as error:
         raise RunglassError(f"{path}: Cannot import it: {error.strerror}") from None
