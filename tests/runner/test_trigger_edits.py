@@ -1,12 +1,14 @@
 """Edits to pipeline files, good and bad, neither lose a trigger nor fire one twice."""
 
 import json
+import os
 import shutil
 
 import pytest
 
 from runglass.config.catalog import Catalog, find_definition
 from runglass.model.errors import InputError
+from runglass.runner.triggers import handled_files
 from runglass.runner.triggers.files import FileWatches
 from runglass.runner.triggers.followers import Followers
 from tests.runner.test_triggers import ECHO, all_runs, around
@@ -51,6 +53,32 @@ async def test_a_file_that_left_and_is_delivered_again_starts_a_run(engine, inbo
     assert await picked_up(engine, "inbox/*") == []
     aside.rename(inbox / "a.json")
     assert await picked_up(engine, "inbox/*") == ["a.json"]
+
+
+async def test_a_file_saved_again_with_the_same_content_is_not_resent(engine, inbox):
+    (inbox / "ready").touch()
+    assert sorted(await picked_up(engine, "inbox/*")) == ["a.json", "ready"]
+    os.utime(inbox / "a.json", (1, 1))
+    assert await picked_up(engine, "inbox/*") == []
+    [skipped] = await all_runs(engine, "status:skipped")
+    assert skipped.error == "1 file saved again with the same content in inbox/*"
+    for path in inbox.iterdir():
+        os.utime(path, (2, 2))
+    assert await picked_up(engine, "inbox/*") == ["ready"]
+    for time, content in enumerate(("[]", "{}"), 3):
+        (inbox / "a.json").write_text(content)
+        os.utime(inbox / "a.json", (time, time))
+        assert await picked_up(engine, "inbox/*") == ["a.json"]
+
+
+def test_another_hosts_list_never_hides_a_new_delivery(inbox):
+    def changed(lists):
+        return handled_files.sort_out(inbox, {"a.json": "now"}, lists, "here").changed
+
+    theirs = handled_files.sort_out(inbox, {"a.json": "then"}, {}, "there").all
+    assert changed({"there": theirs}) == []
+    assert changed({"there": theirs, "here": {}}) == ["a.json"]
+    assert changed({"there": {"a.json": ("later", "other")}, "here": theirs}) == ["a.json"]
 
 
 async def followed(engine):

@@ -3,14 +3,17 @@
 import asyncio
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from runglass.config.host import this_host
 from runglass.engine.places.local import LocalPlace
 from runglass.engine.places.patterns import Pattern
 from runglass.formats import words
 from runglass.model.status import Trigger
-from runglass.runner.launch import prepare
+from runglass.runner.launch import Launch, prepare
+from runglass.runner.triggers import handled_files
 from runglass.runner.triggers.base import Armed, Surroundings
 from runglass.store import definitions, marks, queue
 from runglass.store.sql import Sql
@@ -42,24 +45,37 @@ class FileWatches:
         stamps = {key: f"{file['size']} {file['modified']}" for key, file in files.items()}
         before, self._last_look[watch] = self._last_look.get(watch, {}), stamps
         # Hosts may or may not see the same folder, so each keeps a list, and heeds all of them.
-        lists: dict[str, _Stamps] = json.loads(seen or "{}")
+        lists: dict[str, handled_files.Handled] = json.loads(seen or "{}")
         handled = lists.get(host := this_host() if store.shared else "", {})
-        known = {entry for listed in lists.values() for entry in listed.items()}
-        settled = {key: stamp for key, stamp in stamps.items() if before.get(key) == stamp}
-        changed = [files[key] for key, stamp in settled.items() if (key, stamp) not in known]
+        fresh = {
+            key: stamp
+            for key, stamp in stamps.items()
+            if before.get(key) == stamp and (key not in handled or handled[key][0] != stamp)
+        }
         gone = await asyncio.to_thread(_gone, start, pattern, handled.keys() - stamps.keys())
-        remembered = {key: stamp for key, stamp in handled.items() if key not in gone} | settled
-        if remembered == handled or await store.read(_must_wait, armed):
+        if not (fresh or gone) or await store.read(_must_wait, armed):
             return
-        cause = f"{words.count(len(changed), 'file')} changed in {text}"
-        launch = armed.launch(Trigger.FILES, cause, {"files": changed})
+        found = await asyncio.to_thread(handled_files.sort_out, start, fresh, lists, host)
+        remembered = {key: entry for key, entry in handled.items() if key not in gone} | found.all
+        launch = _launch(armed, text, [files[key] for key in found.changed], len(found.same))
         store_run = prepare(store.home, launch)
 
         def record(sql: Sql) -> None:
-            if marks.advance(sql, mark, seen, json.dumps(lists | {host: remembered})) and changed:
+            is_first = marks.advance(sql, mark, seen, json.dumps(lists | {host: remembered}))
+            if is_first and (found.changed or found.same):
                 store_run(sql)
 
         await store.commit(record)
+
+
+def _launch(armed: Armed, pattern: str, changed: list[dict[str, Any]], same: int) -> Launch:
+    """Files that were only saved again are told of, for whoever expected a run."""
+    passed = f"{words.count(same, 'file')} saved again with the same content"
+    if not changed:
+        return replace(armed.launch(Trigger.FILES, f"{passed} in {pattern}"), skipped=True)
+    cause = f"{words.count(len(changed), 'file')} changed in {pattern}"
+    cause += f". Left out: {passed}" if same else ""
+    return armed.launch(Trigger.FILES, cause, {"files": changed})
 
 
 def _key(start: Path, path: str) -> str:

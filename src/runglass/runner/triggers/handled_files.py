@@ -1,0 +1,44 @@
+"""Whether a file with a new size or time holds anything that its pipeline has not had."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+Handled = dict[str, Sequence[str]]
+"""By file: the stamp of its size and time, and a digest of its content."""
+
+
+@dataclass(slots=True)
+class Sorted:
+    all: Handled = field(default_factory=dict)
+    changed: list[str] = field(default_factory=list)
+    same: list[str] = field(default_factory=list)
+    """Copied, touched or uploaded again. Those that another host has handled are in neither."""
+
+
+def sort_out(
+    start: Path, stamps: Mapping[str, str], lists: Mapping[str, Handled], host: str
+) -> Sorted:
+    """Blocks. `lists` has what each host has handled."""
+    found = Sorted()
+    for key, stamp in stamps.items():
+        contents = {listed[key][0]: listed[key][1] for listed in lists.values() if key in listed}
+        if stamp in contents:
+            found.all[key] = stamp, contents[stamp]
+            continue
+        found.all[key] = stamp, (content := _digest(start / key))
+        # A host that is down still lists a file that has left, and come again, since.
+        has_stayed = host not in lists or key in lists[host]
+        is_same = content and has_stayed and set(contents.values()) == {content}
+        (found.same if is_same else found.changed).append(key)
+    return found
+
+
+def _digest(path: Path) -> str:
+    """Nothing for an empty file, which signals by its time, or one that its run can't read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32] if file.peek(1) else ""
+    except OSError:
+        return ""
