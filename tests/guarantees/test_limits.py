@@ -64,6 +64,13 @@ def beyond_the_parsers():
         ),
         ("expression", b"9 ** (9 ** 9)", "A power can be at most"),
         ("expression", b"'a' * 1000000 * 1000000", "at most 10,000,000 characters"),
+        ("expression", b"'a' | center(10 ** 11)", "A width can be at most"),
+        ("expression", b"'a' | indent(width=10 ** 11)", "A width can be at most"),
+        ("expression", b"[1] | batch(10 ** 11, 0) | list", "A width can be at most"),
+        ("expression", b"'1'.zfill(10 ** 11)", "A width can be at most"),
+        ("expression", b"'%099999999999d' % 1", "A width can be at most"),
+        ("expression", b"'%*d' | format(10 ** 11, 1)", "A width can be at most"),
+        ("expression", b"'{:>99999999999}'.format(1)", "A width can be at most"),
         ("expression", b"range(10 ** 9) | list", "Range too big"),
         ("filter", b"a " * deep, "at most 100 words"),
     ]:

@@ -2,12 +2,14 @@
 
 import operator
 import re
+from collections.abc import Callable, Iterable
 from decimal import Decimal
-from functools import partial
+from functools import partial, wraps
+from string import Formatter
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, UndefinedError
-from jinja2.filters import do_int
+from jinja2.filters import do_format, do_int
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -16,7 +18,7 @@ from runglass.formats.words import shorten
 from runglass.model.errors import InputError, suggest
 
 MAX_REPEATED = 10_000_000
-"""The length of what `*` makes of a text or a list."""
+"""The length of what `*`, or padding to a width, makes of a text or a list."""
 MAX_POWER_BITS = 10_000
 
 _ARITHMETIC = {
@@ -27,6 +29,9 @@ _ARITHMETIC = {
     "**": operator.pow,
 }
 _NUMBER = re.compile(r"[+-]?(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][+-]?\d{1,3})?")
+_PLACEHOLDER = re.compile(r"%%|%(?:\([^()]*+\))?([-+# \d.*]*+)")
+_PADDING_FILTERS = ("center", "indent", "batch", "slice")
+_PADDING_METHODS = ("center", "ljust", "rjust", "zfill", "expandtabs")
 _REQUIRED = object()
 
 
@@ -38,7 +43,7 @@ class DataText(str):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(_ARITHMETIC)
+    intercepted_binops = frozenset({*_ARITHMETIC, "%"})
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """A key, never a method: `order.items` is the order's items."""
@@ -54,7 +59,27 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         except KeyError:
             return _MissingField(obj=obj, name=argument)
 
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if getattr(function, "__name__", None) in _PADDING_METHODS:
+            _check_widths([*args, *kwargs.values()])
+        return super().call(context, function, *args, **kwargs)
+
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        if (method := super().wrap_str_format(value)) is None:
+            return None
+
+        def checked(*args: Any, **kwargs: Any) -> str:
+            sizes = " ".join(size or "" for _, _, size, _ in Formatter().parse(value.__self__))
+            _check_sizes(sizes, [*args, *kwargs.values()] if "{" in sizes else ())
+            return method(*args, **kwargs)
+
+        return checked
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "%":
+            if isinstance(left, str):
+                _check_placeholders(left, right if isinstance(right, tuple) else ())
+            return left % right
         kinds = {type(left), type(right)}
         if operator == "**":
             if kinds == {int} and (abs(left).bit_length() - 1) * right > MAX_POWER_BITS:
@@ -72,6 +97,34 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             if repeats * len(repeated) > MAX_REPEATED:
                 raise InputError(f"* can make at most {MAX_REPEATED:,} characters or elements")
         return _ARITHMETIC[operator](left, right)
+
+
+def _check_widths(values: Iterable[Any]) -> None:
+    if any(isinstance(value, int) and abs(value) > MAX_REPEATED for value in values):
+        raise InputError(f"a width can be at most {MAX_REPEATED:,}")
+
+
+def _check_placeholders(pattern: str, values: Iterable[Any]) -> None:
+    sizes = " ".join(_PLACEHOLDER.findall(pattern))
+    _check_sizes(sizes, values if "*" in sizes else ())
+
+
+def _check_sizes(written: str, given: Iterable[Any]) -> None:
+    _check_widths([*map(int, re.findall(r"\d{1,20}", written)), *given])
+
+
+def _bounded(padding: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(padding)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        _check_widths([*args[1:], *kwargs.values()])
+        return padding(*args, **kwargs)
+
+    return checked
+
+
+def _format(pattern: Any, *args: Any, **kwargs: Any) -> str:
+    _check_placeholders(str(pattern), args)
+    return do_format(pattern, *args, **kwargs)
 
 
 def _is_numeric(value: Any) -> bool:
@@ -155,6 +208,8 @@ def _exact_sum(values: Any, attribute: str | None = None, start: Any = 0) -> Any
 
 SANDBOX = _Sandbox(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False)
 SANDBOX.filters.update(
+    {name: _bounded(SANDBOX.filters[name]) for name in _PADDING_FILTERS},
+    format=_format,
     tojson=lambda value: jsonvalues.dumps(plain_value(value)).decode(),
     fromjson=lambda text: jsonvalues.loads(defined(text)),
     float=_float,
