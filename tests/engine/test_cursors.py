@@ -200,3 +200,11 @@ async def test_a_last_page_may_lack_the_field(engine, server, field):
     others = ("text", "next_count", "prev", "net", "nest", "pages", "text_page", "age")
     server.routes["/a"] = dict.fromkeys(others, "x") | {"next_page": None}
     assert (await engine.run(paged(f'next: "{{{{ body.{field} }}}}"'))).status is Status.SUCCESS
+
+
+async def test_an_object_id_that_reads_as_a_number_is_text(engine, server, world):
+    ids = ["650000000000000000000001", "6500000000000000000000e2", "6500000000000000000000ff"]
+    server.routes["/orders"] = [{"id": n, "at": at} for n, at in enumerate(ids)]
+    run = await engine.run(sync(start=f"'{'0' * 24}'"))
+    assert (run.status, world.applied) == (Status.SUCCESS, [0, 1, 2])
+    assert await saved(engine) == f'"{ids[-1]}"'

@@ -1,5 +1,6 @@
 """Items between steps. They wait on disk, so memory does not grow with their number."""
 
+import re
 import struct
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ STAND_IN = "?"
 
 _IN_MEMORY_BYTES = 2 * 1024 * 1024
 _HEADER = struct.Struct("<IIH")
+_OBJECT_ID = re.compile("[0-9a-f]{24}")
+"""MongoDB's ids. Now and then one has only digits, or those and an e, and is no number."""
 _NAMING_FIELDS = ("id", "ref", "reference", "key", "number", "name", "path", "sku", "email")
 
 
@@ -24,6 +27,8 @@ Rank = tuple[int, Any]
 def rank(cursor: Any) -> Rank:
     """Orders cursors: numbers and times by value however they are spelled, the rest as text."""
     text = str(cursor)
+    if len(text) == 24 and isinstance(cursor, str) and _OBJECT_ID.fullmatch(text):
+        return 2, text
     try:
         if (number := Decimal(text)).is_finite():
             return 0, number
