@@ -99,6 +99,20 @@ def test_retrying_in_bulk_and_settling_unknown_writes(home, server):
     assert [request.json["id"] for request in server.received] == ["A", "B", "A", "B"]
 
 
+def test_a_member_of_a_batch_is_settled_by_its_name(home, server):
+    batched = """
+        steps:
+          - {id: read, map: [{id: A}, {id: B}], items: "{{ body }}"}
+          - {id: both, batch: 2}
+          - {id: push, http: {method: POST, url: "{{ vars.api }}/a", json: "{{ item }}"}}
+    """
+    install(home, batched, api=server.url)
+    server.routes["/a"] = Reply({}, 500)
+    runglass("run", "job", expect=1)
+    runglass("writes", 1, "--done", "B")
+    assert [write["item"] for write in runglass_json("writes", 1)] == ["A in batch 1"]
+
+
 def test_init_writes_a_starter_that_checks_and_runs(tmp_path):
     elsewhere = ("--home", tmp_path / "other home")
     runglass("init", *elsewhere)

@@ -149,7 +149,7 @@ def _picked(unknown: list[Write], names: Sequence[str]) -> list[Write]:
         by_id = len(name) >= _SHOWN_IDENTITY
         found = [
             w for w in unknown if name in ("all", w.item) or (by_id and w.identity.startswith(name))
-        ]
+        ] or [w for w in unknown if w.item.rpartition(" in ")[0] == name]
         if name != "all" and len(found) != 1:
             how_many = words.count(len(found), "write")
             raise InputError(
