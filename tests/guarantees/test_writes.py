@@ -382,7 +382,7 @@ async def test_a_later_run_that_was_pruned_makes_a_retry_a_risk(engine, world):
     await engine.run()
     await prune_all(engine)
     [risk] = (await engine.plan(first)).risks
-    assert risk == "Run 3 may since have written the same items, and was pruned."
+    assert risk == "Run 3 may since have written the same items, and is no longer stored."
     assert (await full_summary(engine.store, first)).safety is Safety.CHECK
     assert (await engine.retry(first, accept_risks=True)).status is Status.SUCCESS
 
@@ -394,7 +394,7 @@ async def test_a_retry_sends_nothing_if_a_later_run_is_pruned_while_it_waits(eng
     await engine.run()
     retry = await make_retry(engine.store, plan, "Retried")
     await prune_all(engine)
-    assert "was pruned" in (await engine.execute(retry)).error
+    assert "no longer stored" in (await engine.execute(retry)).error
     assert world.applied == [1, 3, 1, 2, 3]
 
 

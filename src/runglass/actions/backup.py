@@ -29,8 +29,13 @@ def back_up(home: Home, target: Path, report: Report, *, replace: bool = False) 
         raise InputError(f"{target} belongs to the home that is being copied")
     if target.exists() and not (replace and target.is_file()):
         raise InputError(f"{target} exists", "Choose another name, or add --force to replace it.")
-    # Held already, so that it is safe however it is put back.
-    write_file(source, target, report, lambda sql: restored.hold(sql, Catalog(home).definitions))
+
+    def hold(sql: Sql) -> None:
+        """Already, so that it is safe however it is put back."""
+        restored.hold(sql, Catalog(home).definitions)
+        restored.note_key(sql, home)
+
+    write_file(source, target, report, hold)
 
 
 def write_file(

@@ -76,6 +76,8 @@ async def examine(home: Home) -> AsyncIterator[Finding]:
             yield await _runner(store, settings or Settings())
             if notice := await store.read(restored.notice):
                 yield Finding("runner", "warning", *notice)
+            if notice := await store.read(restored.key_notice):
+                yield Finding("permissions", "warning", *notice)
             last_errors = await store.scan(deliveries.last_errors)
     except StoreError as error:
         mend = f"Check that you may read and write {home.store}."

@@ -19,7 +19,7 @@ from runglass.model.status import Level, Status, Trigger
 from runglass.record.masking import Masker
 from runglass.record.recording import Recording
 from runglass.runner import moving
-from runglass.store import definitions, runs, writer
+from runglass.store import definitions, restored, runs, writer
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 
@@ -43,8 +43,11 @@ class Launch:
 
 
 class PausedError(RunglassError):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"{name} is paused", f"Unpause it with: runglass pipelines unpause {name}")
+    def __init__(self, name: str, *, by_restore: bool) -> None:
+        why = ", since the store was restored from a backup and it could repeat writes" * by_restore
+        super().__init__(
+            f"{name} is paused{why}", f"Unpause it with: runglass pipelines unpause {name}"
+        )
 
 
 async def enqueue(
@@ -83,7 +86,7 @@ def prepare(home: Home, launch: Launch) -> Callable[[Sql], int]:
         if launch.uuid and (earlier := runs.by_uuid(sql, launch.uuid)):
             return earlier.id
         if pipeline.name in definitions.paused(sql) and not launch.details.get("dry_run"):
-            raise PausedError(pipeline.name)
+            raise PausedError(pipeline.name, by_restore=restored.is_held(sql, pipeline.name))
         queued.revision = definitions.save(sql, revision)
         run_id = writer.apply(sql, batch)
         assert run_id is not None

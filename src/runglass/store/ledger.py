@@ -104,13 +104,18 @@ def settle(sql: Sql, ledger: str, identities: Iterable[str], state: WriteState, 
         )
         for identity in identities
     )
+    recount(sql, ledger)
+    return settled
+
+
+def recount(sql: Sql, ledger: str) -> None:
+    """After unknown writes have been settled, for the runs that they held up."""
     sql.execute(
         "UPDATE runs INDEXED BY runs_with_unknown_writes SET unknown_writes = :left"
         " WHERE ledger = :ledger AND unknown_writes > 0",
         ledger=ledger,
         left=count_unknown(sql, ledger),
     )
-    return settled
 
 
 def cursor(sql: Sql, ledger: str) -> str | None:

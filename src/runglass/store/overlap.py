@@ -8,6 +8,8 @@ from runglass.model.runs import Run
 from runglass.store import marks
 from runglass.store.sql import Sql, number_list
 
+FORGOTTEN = "forgotten/"
+
 
 class Rival(NamedTuple):
     run: int
@@ -22,7 +24,7 @@ class Rival(NamedTuple):
 
     def __str__(self) -> str:
         if self.item is None:
-            return f"Run {self.run} may since have written the same items, and was pruned"
+            return f"Run {self.run} may since have written the same items, and is no longer stored"
         verb = "has since written" if self.state is WriteState.DONE else "may since have written"
         return f"Run {self.run} {verb} an item named {self.item}"
 
@@ -99,20 +101,21 @@ def doubts(sql: Sql, ledger: str, other_steps: Collection[str]) -> dict[str, Dou
 
 def forgotten_rival(sql: Sql, run: Run, accepted: int = 0) -> Rival | None:
     """A run that wrote after this one's records were read, and can no longer be compared."""
-    last = _last_forgotten(sql, run)
+    last = _last_forgotten(sql, run.name, run.environment)
     return Rival(last, "", None, WriteState.UNKNOWN) if last > max(run.read_by, accepted) else None
 
 
 def note_forgetting(sql: Sql, run: Run) -> None:
     """Before a run's ledger goes: `rivals` can no longer clear the retry of an older one."""
     sent = "SELECT 1 FROM writes WHERE ledger = :ledger AND state NOT IN ('rejected', 'enclosed')"
-    if _last_forgotten(sql, run) < run.id and sql.row(f"{sent} LIMIT 1", ledger=run.ledger):
-        marks.put(sql, _forgotten_mark(run), run.id)
+    if sql.row(f"{sent} LIMIT 1", ledger=run.ledger):
+        mark_forgotten(sql, run.name, run.environment, run.id)
 
 
-def _last_forgotten(sql: Sql, run: Run) -> int:
-    return int(marks.get(sql, _forgotten_mark(run)) or 0)
+def mark_forgotten(sql: Sql, name: str, environment: str, run_id: int) -> None:
+    if _last_forgotten(sql, name, environment) < run_id:
+        marks.put(sql, f"{FORGOTTEN}{name}/{environment}", run_id)
 
 
-def _forgotten_mark(run: Run) -> str:
-    return f"forgotten/{run.name}/{run.environment}"
+def _last_forgotten(sql: Sql, name: str, environment: str) -> int:
+    return int(marks.get(sql, f"{FORGOTTEN}{name}/{environment}") or 0)

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Collection
 
+from runglass.config import keys
+from runglass.config.home import Home
 from runglass.model import times
 from runglass.model.status import Status
 from runglass.store import deliveries, liveness, marks, mending, runs
@@ -13,6 +15,7 @@ _PAUSED_AT = "restored/paused"
 """The time on each pause that was made here, and on none that a person made."""
 _KNOWN = "restored/known"
 """The pipelines that were paused, until those that are newer than the backup have been too."""
+_KEY = "restored/public-key"
 
 
 def hold(sql: Sql, pipelines: Collection[str]) -> None:
@@ -56,6 +59,33 @@ def notice(sql: Sql) -> tuple[str, str] | None:
         f" So these are paused: {', '.join(names)}",
         "Check each, then: runglass pipelines unpause NAME",
     )
+
+
+def note_key(sql: Sql, home: Home) -> None:
+    """So that a home which the backup is put in can tell that its keys are not these."""
+    marks.put(sql, _KEY, _key_of(home))
+
+
+def key_notice(sql: Sql) -> tuple[str, str] | None:
+    home, expected = sql.connection.home, marks.get(sql, _KEY)
+    if not expected or expected == _key_of(home):
+        return None
+    return (
+        "The backup was made with other keys, so its secrets can't be shown or its runs retried",
+        f"Put its secret.key, public.key and signing.key in {home.path}",
+    )
+
+
+def is_held(sql: Sql, name: str) -> bool:
+    since = sql.value("SELECT since FROM paused_pipelines WHERE name = :name", name=name)
+    return bool(since == _paused_at(sql))
+
+
+def _key_of(home: Home) -> str:
+    try:
+        return keys.read_key(home.public_key).hex()
+    except (OSError, ValueError):
+        return ""
 
 
 def _paused_at(sql: Sql) -> int:

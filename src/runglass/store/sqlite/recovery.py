@@ -1,16 +1,15 @@
 """Replacing a damaged store with what can be read of it. The damaged file is kept, unchanged."""
 
-import os
 import sqlite3
 import stat
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from runglass.config.home import Home
 from runglass.model.errors import StoreError
 from runglass.store import mending, upkeep
-from runglass.store.sqlite import files, replacing, salvage
+from runglass.store.sqlite import replacing, salvage
 from runglass.store.sqlite.pages import Pages
 
 
@@ -28,14 +27,10 @@ def repair(home: Home) -> Repair:
     try:
         replacing.require_sole_writer(home, "repair", "repaired")
         with ExitStack() as held:
-            database = held.enter_context(replacing.others_locked_out(home, "repaired"))
-            log = None
-            with suppress(FileNotFoundError):
-                path = files.log_of(home.database)
-                log = held.enter_context(open(path, "rb", opener=replacing.no_link)).fileno()
+            pages = held.enter_context(replacing.others_locked_out(home, "repaired"))
             draft = held.enter_context(replacing.draft_in(home.store / "repairing"))
-            runs, damaged, mended = _rebuild(Pages(database, log), draft)
-            old = os.fstat(database)
+            runs, damaged, mended = _rebuild(pages, draft)
+            old = home.database.lstat()
             aside = replacing.swap(home, draft, stat.S_IMODE(old.st_mode), old.st_gid, "damaged")
             assert aside
             return Repair(aside, runs, sorted(damaged), mended)

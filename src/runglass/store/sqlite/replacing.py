@@ -7,7 +7,7 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from runglass.config.home import Home
@@ -16,6 +16,7 @@ from runglass.model.errors import StoreError
 from runglass.store.sql import Sql
 from runglass.store.sqlite import files
 from runglass.store.sqlite.connection import SqliteConnection
+from runglass.store.sqlite.pages import Pages
 
 # Every connection holds a lock among these bytes for as long as it is open.
 _LOCK_START, _LOCK_BYTES = 0x4000_0000, 512
@@ -35,20 +36,24 @@ def require_sole_writer(home: Home, verb: str, done: str) -> None:
             )
 
 
-def no_link(path: str, flags: int) -> int:
+def _no_link(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW)
 
 
 @contextmanager
-def others_locked_out(home: Home, done: str) -> Iterator[int]:
-    """Gives the descriptor of the store's file."""
-    with open(home.database, "r+b", opener=no_link) as file:
+def others_locked_out(home: Home, done: str) -> Iterator[Pages]:
+    """Gives the store's pages, since closing a connection to it would drop the lock."""
+    with open(home.database, "r+b", opener=_no_link) as file, ExitStack() as held:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not _lock(home, file.fileno()):
             if time.monotonic() > deadline:
                 raise in_use(home, done)
             time.sleep(0.05)
-        yield file.fileno()
+        log = None
+        with suppress(FileNotFoundError):
+            path = files.log_of(home.database)
+            log = held.enter_context(open(path, "rb", opener=_no_link)).fileno()
+        yield Pages(file.fileno(), log)
 
 
 def in_use(home: Home, done: str) -> StoreError:

@@ -13,12 +13,19 @@ from runglass.config.home import Home
 from runglass.model.errors import InputError, StoreDamagedError, StoreError, StoreFullError
 from runglass.store import presence, restored, upkeep
 from runglass.store.sqlite import files, replacing
+from runglass.store.sqlite.inheriting import Inherited, inherit
+from runglass.store.sqlite.pages import Pages
 
 _HEADER = b"SQLite format 3\0"
 
 
-def restore(home: Home, backup: Path, pipelines: Collection[str]) -> Path | None:
-    """Blocks, and changes nothing until its last step. Returns where the old store is kept."""
+def restore(
+    home: Home, backup: Path, pipelines: Collection[str]
+) -> tuple[Path | None, Inherited | None]:
+    """Blocks, and changes nothing until its last step.
+
+    Returns where the old store is kept, and what was taken over from it.
+    """
     try:
         replacing.require_sole_writer(home, "restore", "restored")
         # These may hold a file that was moved away, whose lock would not be found.
@@ -28,18 +35,22 @@ def restore(home: Home, backup: Path, pipelines: Collection[str]) -> Path | None
             # Whoever finds no store takes this lock to make one.
             held.callback(os.close, folder := os.open(home.store, os.O_RDONLY))
             fcntl.flock(folder, fcntl.LOCK_EX)
+            old = None
             if os.path.lexists(home.database):
-                held.enter_context(replacing.others_locked_out(home, "restored"))
+                old = held.enter_context(replacing.others_locked_out(home, "restored"))
             draft = held.enter_context(replacing.draft_in(home.store / "restoring"))
-            _prepare(backup, draft, pipelines)
+            inherited = _prepare(backup, draft, pipelines, old)
             status = os.fstat(folder)
-            return replacing.swap(home, draft, _mode_in(status), status.st_gid, "replaced")
+            aside = replacing.swap(home, draft, _mode_in(status), status.st_gid, "replaced")
+            return aside, inherited
     except OSError as error:
         hint = "It needs to read that file, and as much free room in the store's folder."
         raise StoreError(f"Cannot restore {backup}: {error.strerror}", hint) from None
 
 
-def _prepare(backup: Path, draft: Home, pipelines: Collection[str]) -> None:
+def _prepare(
+    backup: Path, draft: Home, pipelines: Collection[str], old: Pages | None
+) -> Inherited | None:
     with backup.open("rb") as file:
         if file.read(len(_HEADER)) != _HEADER:
             raise InputError(f"{backup} is not a backup", "`runglass backup FILE` makes one.")
@@ -52,6 +63,7 @@ def _prepare(backup: Path, draft: Home, pipelines: Collection[str]) -> None:
                 raise StoreDamagedError(damage[0], backup)
             restored.hold(sql, pipelines)
             restored.hold_newer(sql, ())
+            return inherit(sql, old) if old else None
     except StoreFullError:
         raise
     except (StoreError, sqlite3.Error) as error:

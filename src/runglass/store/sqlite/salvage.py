@@ -1,7 +1,7 @@
 """Copying every row that can still be read from a damaged file into a new store."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -42,6 +42,24 @@ class _Table:
             if not is_sound(self.name, column, value):
                 return None
         return values
+
+
+class Remains:
+    """The rows of a file that may be damaged. `model` is a store of the same format."""
+
+    def __init__(self, pages: Pages, model: sqlite3.Connection) -> None:
+        self._pages, self._roots = pages, _roots(pages)
+        self._tables = {table.name: table for table in _tables(model)}
+        self.is_whole = True
+        """Whether every table that was asked for could be read in full."""
+
+    def rows(self, name: str) -> Iterator[dict[str, Any]]:
+        table = self._tables[name]
+        columns = [column for column, _, _ in table.columns]
+        for _, node in self._pages.tree(self._roots.get(name, table.root)):
+            found = [row for record in node.records if (row := table.row(record))]
+            self.is_whole &= node.is_whole and len(found) == len(node.records)
+            yield from (dict(zip(columns, row, strict=True)) for row in found)
 
 
 def copy_rows(pages: Pages, target: sqlite3.Connection) -> set[str]:
