@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from runglass.capture.importers.otlp import merging
 from runglass.formats.curl import command_for
 from runglass.model.errors import InputError
 from runglass.model.status import Level, Status
@@ -170,6 +171,28 @@ async def test_records_without_a_trace_make_a_run_for_each_service_and_a_file_ma
     )
     await import_all(store, [*documents, logs_document(record("c", 5))])
     assert (await messages(store, shop.id), len(rows(store, "runs"))) == (["a", "b", "c"], 2)
+
+
+async def test_a_large_file_is_saved_in_turns_between_which_others_write(store, monkeypatch):
+    def trace(n, *numbers):
+        return spans_document(*(span(k, f"job-{n}", k - 1, traceId=f"{n:032x}") for k in numbers))
+
+    commit, held = store.commit, []
+
+    async def with_a_rival(*arguments):
+        held.append(len(rows(store, "runs")))
+        if len(held) == 2:
+            await import_all(store, [trace(3, 3)])
+        return await commit(*arguments)
+
+    monkeypatch.setattr(merging, "_PARTS_IN_A_TURN", 4)
+    monkeypatch.setattr(store, "commit", with_a_rival)
+    found = await import_all(store, [trace(n, 1, 2) for n in range(1, 6)])
+    assert [(each.run.name, each.changed) for each in found] == [
+        (f"job-{n}", True) for n in range(1, 6)
+    ]
+    assert held == [0, 2, 2, 3, 4]
+    assert len(rows(store, "trace_parts")) == 11
 
 
 async def test_tokens_come_from_model_calls(store):

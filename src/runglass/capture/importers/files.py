@@ -1,4 +1,4 @@
-"""Importing one file: all of it or nothing, and nothing that is there already."""
+"""Importing one file: nothing of a bad one, and nothing that is there already."""
 
 import tempfile
 from importlib import import_module

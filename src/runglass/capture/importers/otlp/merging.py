@@ -1,8 +1,9 @@
-"""Sharing signals out among runs, and adding them to the store together or not at all."""
+"""Sharing signals out among runs, and adding each run's share to the store whole."""
 
 import asyncio
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterator
 
 from runglass.capture.importers.masked import masker_for
 from runglass.capture.importers.otlp import engines
@@ -11,11 +12,16 @@ from runglass.capture.importers.otlp.signals import NANOSECONDS, Signals
 from runglass.capture.importers.source import Progress
 from runglass.capture.importers.staging import Imported, Naming
 from runglass.model import times
+from runglass.model.runs import Run
 from runglass.record.recording import Recording
 from runglass.store import traces
 from runglass.store.database import Store
 
 _RUNS_AT_ONCE = 64
+_PARTS_IN_A_TURN = 20_000
+"""Under a second of the write lock, so that jobs which are being recorded get their turns."""
+_PAUSE_SECONDS = 0.11
+"""Longer than SQLite sleeps between two tries for the lock."""
 
 
 async def merge(
@@ -24,7 +30,7 @@ async def merge(
     """With `live`, more of each trace may follow, and the end of one is announced."""
     deliveries = await _deliveries(store, signals, live)
     wanted = {uuid: delivery.mentioned() for uuid, delivery in deliveries.items()}
-    masker, uuids = masker_for(store.home), list(deliveries)
+    masker = masker_for(store.home)
 
     def growths_of(some: list[str]) -> list[traces.Growth]:
         found = []
@@ -34,18 +40,44 @@ async def merge(
         return [growth for growth in found if growth]
 
     # Masking is done outside the write lock, and done again if another writer got in between.
-    grown = None
-    while grown is None:
+    grown: list[Run] = []
+    while True:
         stored = await store.read(traces.stored, wanted)
         growths: list[traces.Growth] = []
+        uuids = list(wanted)
         for start in range(0, len(uuids), _RUNS_AT_ONCE):
             growths += await asyncio.to_thread(growths_of, uuids[start : start + _RUNS_AT_ONCE])
             if progress:
                 progress(start / len(uuids))
-        grown = await store.commit(traces.grow, growths) if growths else []
-    changed = {run.uuid for run in grown}
-    unchanged = [trace.run for uuid, trace in stored.items() if trace.run and uuid not in changed]
+        saved = await _save(store, growths)
+        grown += saved
+        for run in saved:
+            del wanted[run.uuid]
+        if len(saved) == len(growths):
+            break
+    unchanged = [known for uuid in wanted if (known := stored[uuid].run)]
     return [*(Imported(run, True) for run in grown), *(Imported(run, False) for run in unchanged)]
+
+
+async def _save(store: Store, growths: list[traces.Growth]) -> list[Run]:
+    """Stops short at a run that another writer has changed."""
+    saved: list[Run] = []
+    for turn in _turns(growths):
+        if saved:
+            await asyncio.sleep(_PAUSE_SECONDS)
+        if (grown := await store.commit(traces.grow, turn)) is None:
+            break
+        saved += grown
+    return saved
+
+
+def _turns(growths: list[traces.Growth]) -> Iterator[list[traces.Growth]]:
+    start = parts = 0
+    for end, growth in enumerate(growths, 1):
+        parts += len(growth.parts)
+        if parts >= _PARTS_IN_A_TURN or end == len(growths):
+            yield growths[start:end]
+            start, parts = end, 0
 
 
 async def _deliveries(store: Store, signals: Signals, live: bool) -> dict[str, Delivery]:
