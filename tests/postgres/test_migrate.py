@@ -1,6 +1,9 @@
 """Copying a store to the other kind of database, and back."""
 
 import asyncio
+import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,11 +12,11 @@ from runglass.actions.starting import queue_run
 from runglass.config.catalog import Catalog
 from runglass.config.home import Home
 from runglass.engine.context import Pace
-from runglass.model.errors import RunglassError
+from runglass.model.errors import RunglassError, StoreError
 from runglass.model.status import Status
 from runglass.record.recorder import Recorder
 from runglass.runner.inline import run_inline
-from runglass.store import indexer, search_index, upkeep
+from runglass.store import indexer, presence, queue, runs, search_index, upkeep
 from runglass.store.database import Store
 from runglass.store.postgres import loading
 from runglass.store.sqlite import files
@@ -22,7 +25,9 @@ from tests.support.cli import runglass, runglass_json
 from tests.support.factories import add_run, call
 from tests.support.orders import order_run
 from tests.support.pipelines import install
+from tests.support.processes import PATIENCE
 from tests.support.serving import reaches, serving
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -111,6 +116,79 @@ def test_the_file_runs_no_pipeline_once_the_copy_has(url, home, monkeypatch):
     runglass("migrate", "sqlite")
     monkeypatch.delenv("RUNGLASS_STORE")
     assert asyncio.run(finished_run(home)) == run_id + 1
+
+
+@pytest.fixture
+async def back(store, tmp_path):
+    """A home that the database was copied to. Gives the options of a command that runs there."""
+    install(store.home, "steps: [{id: make, map: {a: 1}}]", "job", "http://127.0.0.1:9")
+    await finished_run(store.home)
+    return copied_back(store.home, tmp_path / "back")
+
+
+def copied_back(home, path):
+    runglass("migrate", path)
+    shutil.copytree(home.pipelines, path / "pipelines")
+    return {"env": os.environ | {"RUNGLASS_HOME": str(path), "RUNGLASS_STORE": "sqlite"}}
+
+
+async def test_no_host_runs_a_pipeline_in_the_database_once_the_copy_has(back, store, host):
+    other = host("other")
+    assert await other.start("exec", "true").ends() == 0
+    runglass("ls", **back)
+    runglass("doctor")
+    note = store.home.path.parent / "back/moved-from"
+    assert note.stat().st_mode & 0o777 == 0o600
+    runglass("run", "job", **back)
+    assert not note.exists()
+
+    for command in (("run", "job"), ("serve",), ("doctor",)):
+        refused = other.start(*command)
+        await until(lambda each=refused: "Serving" in each.said or not each.alive)
+        await refused.says(f"has moved to {note.parent}/store/history.db on ")
+        assert await refused.ends() == 1
+    assert await other.start("exec", "true").ends() == 0
+    assert [run["name"] for run in runglass_json("ls")] == ["true", "true", "job"]
+
+    await store.write(lambda sql: sql.execute("DELETE FROM runglass.marks WHERE name = 'moved-to'"))
+    assert await finished_run(store.home) == 4
+
+
+async def test_a_runner_that_was_cut_off_during_the_move_claims_nothing(store, tmp_path):
+    install(store.home, "steps: [{id: make, map: {a: 1}}]", "job", "http://127.0.0.1:9")
+    await queue_run(store, Catalog(store.home).find("job"))
+    runglass("run", "job", **copied_back(store.home, tmp_path / "back"))
+    with pytest.raises(StoreError, match="has moved to"):
+        await store.write(queue.claim, "runner", ["worker"], 4, pipelines=["job"])
+    assert (await store.read(runs.get, 1)).status is Status.PENDING
+
+
+async def test_a_copy_never_stops_a_database_that_is_still_in_use(back, store):
+    async with presence.held(store, presence.new_name("runner")):
+        assert "A runner is using" in runglass("run", "job", expect=1, **back).stderr
+    await finished_run(store.home)
+    assert "since the copy" in runglass("serve", expect=1, timeout=PATIENCE, **back).stderr
+    assert await finished_run(store.home) == 3
+    assert len(runglass_json("ls", **back)) == 1
+
+
+async def test_only_one_of_two_copies_runs_pipelines(back, store, tmp_path):
+    second = copied_back(store.home, tmp_path / "second")
+    runglass("run", "job", **back)
+    assert "has moved to" in runglass("run", "job", expect=1, **second).stderr
+
+
+async def test_a_copy_waits_to_be_told_that_its_database_is_gone(home, link, monkeypatch, tmp_path):
+    monkeypatch.setenv("RUNGLASS_STORE", link.url.replace("owner", "owner:hunter2"))
+    install(home, "steps: [{id: make, map: {a: 1}}]", "job", "http://127.0.0.1:9")
+    await finished_run(home)
+    back = copied_back(home, tmp_path / "back")
+    link.cut()
+    said = runglass("run", "job", expect=1, **back).stderr
+    assert "Cannot reach the store" in said
+    assert "hunter2" not in said
+    Path(said.split()[-1].removesuffix(".")).unlink()
+    runglass("run", "job", **back)
 
 
 async def finished_run(home):

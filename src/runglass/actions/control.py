@@ -28,8 +28,11 @@ async def stop(store: Store, run: Run) -> str:
 
 async def resume(store: Store, run: Run) -> str:
     from runglass.actions.starting import have_run
+    from runglass.runner import moving
 
     _refuse_imported(run)
+    store.require_writable()
+    await moving.before_running(store)
     if not await store.write(queue.resume, run.id, current_user()):
         raise RunglassError(f"Run {run.id} is not paused")
     have_run(store, [run.id])

@@ -63,7 +63,7 @@ async def current(store: Store, sync: Sync) -> Cursor:
 async def place(store: Store, sync: Sync, typed: str | None) -> tuple[Cursor, Cursor]:
     """None puts it back to the start. Returns where it was, and where it is."""
     store.require_writable()
-    moving.refuse_if_left_behind(store)
+    await moving.refuse_if_left_behind(store)
     position = None if typed is None else jsonvalues.dumps(_value(typed, sync.start)).decode()
     if position and home_masker(store.home).find(position.encode()):
         position = seal_position(store.home, position, "cursor", (sync.name, sync.environment))

@@ -170,7 +170,7 @@ def file_system(path: Path, mounts: Path = Path("/proc/self/mounts")) -> str:
 
 async def _runner(store: Store, settings: Settings) -> Finding:
     try:
-        moving.refuse_if_left_behind(store)
+        await moving.refuse_if_left_behind(store)
     except RunglassError as error:
         return Finding("runner", "problem", error.message, error.hint)
     state, pipelines = await runner_state(store), Catalog(store.home).definitions.values()

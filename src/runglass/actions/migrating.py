@@ -10,10 +10,13 @@ from runglass.config.store_address import OWN_FILE, VARIABLE, StoreAddress
 from runglass.formats import words
 from runglass.model.errors import InputError, RunglassError
 from runglass.runner import moving
-from runglass.store import copying, history, presence, upkeep
+from runglass.store import copying, history, moves, presence, upkeep
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 from runglass.store.sqlite import files
+
+_State = tuple[int, object, list[int | None]]
+"""The number of runs, their fingerprint, and the progress of pipelines."""
 
 
 def migrate(home: Home, target: str, report: copying.Report) -> str:
@@ -25,7 +28,7 @@ def migrate(home: Home, target: str, report: copying.Report) -> str:
             f"{OWN_FILE}, a folder or a .db file" if is_url else "postgresql://user@host/database"
         )
         raise InputError(f"The store {source} is of that kind already", f"Give {other}.")
-    runs, before = asyncio.run(_state(source, at_rest=True))
+    runs, before, progress = asyncio.run(_state(source, at_rest=True))
     if is_url:
         address = StoreAddress.parse(home, target, "The target")
         copying.copy(source, address, report)
@@ -33,7 +36,7 @@ def migrate(home: Home, target: str, report: copying.Report) -> str:
         moving.note_copied(home)
         place, use = str(address), f"set store in {home.settings}, or {VARIABLE}, to its address"
     else:
-        place, use = _to_file(source, target, report)
+        place, use = _to_file(source, target, report, progress)
     if asyncio.run(_state(source))[1] != before:
         raise RunglassError(
             f"Runs were recorded in {source} meanwhile, and {place} lacks them",
@@ -42,12 +45,17 @@ def migrate(home: Home, target: str, report: copying.Report) -> str:
     return f"Copied and verified {words.count(runs, 'run')} in {place}. To use it, {use}."
 
 
-def _to_file(source: StoreAddress, target: str, report: copying.Report) -> tuple[str, str]:
+def _to_file(
+    source: StoreAddress, target: str, report: copying.Report, progress: list[int | None]
+) -> tuple[str, str]:
     home, path = source.home, Path(target).expanduser().absolute()
     if target == OWN_FILE:
         file, use = home.database, f"remove store from {home.settings}, and unset {VARIABLE}"
     elif path.suffix in (".db", ".sqlite", ".sqlite3"):
-        file, use = path, "make it store/history.db in a home that has this one's keys"
+        file, use = (
+            path,
+            "retire the database, and make it store/history.db in a home with these keys",
+        )
     else:
         others = "copy pipelines/, secrets/ and config.toml there without its store line"
         file, use = Home(path).database, f"{others}, unset {VARIABLE}, and give --home {path}"
@@ -60,8 +68,9 @@ def _to_file(source: StoreAddress, target: str, report: copying.Report) -> tuple
     if file == Home(path).database:
         _new_home(home, Home(path))
     write_file(source, file, report)
-    if file == home.database:
-        moving.note_returned(home)
+    for each in (home, Home(path)):
+        if file == each.database:
+            moving.note_returned(each, source, progress)
     return str(file), use
 
 
@@ -82,15 +91,15 @@ async def _open_once(address: StoreAddress) -> None:
         pass
 
 
-async def _state(source: StoreAddress, *, at_rest: bool = False) -> tuple[int, object]:
-    def look(sql: Sql) -> tuple[int, object]:
+async def _state(source: StoreAddress, *, at_rest: bool = False) -> _State:
+    def look(sql: Sql) -> _State:
         if at_rest and any(presence.living(sql, role) for role in ("runner", "worker", "job")):
             # A queued run would then be executed from each store.
             raise RunglassError(
                 f"A runner or a recorded job is using {source}",
                 "Stop runglass serve, let active runs end, and try again.",
             )
-        return upkeep.run_count(sql), history.fingerprint(sql)
+        return upkeep.run_count(sql), history.fingerprint(sql), moves.progress(sql)
 
     async with Store(source.home, readonly=True) as store:
         return await store.read(look)

@@ -55,7 +55,7 @@ async def enqueue(
 ) -> int:
     """Returns the run's id once it is on disk. `guard` shares the transaction, and may raise."""
     store.require_writable()
-    moving.before_running(store)
+    await moving.before_running(store)
     prepared = prepare(store.home, launch)
 
     def guarded(sql: Sql) -> int:

@@ -81,7 +81,7 @@ class Service:
 
     async def _serve(self, listening: socket.socket | None) -> None:
         store, home = self._store, self._store.home
-        moving.before_running(store)
+        await moving.before_running(store)
         if store.shared:
             await store.write(shared_keys.check_runner)
         self._pool.offer = self._around.offer()

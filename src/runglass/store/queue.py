@@ -56,7 +56,11 @@ def claim(
 
     Where hosts share the store, a runner gets only runs of the `pipelines` that it has.
     """
+    from runglass.store import moves  # Recorded jobs import this module, and claim nothing.
+
     claimed: list[int] = []
+    # In the same statement, to spare a round trip in the turn to write.
+    allowed = f"AND {moves.STILL_HERE}" if sql.connection.shared else ""
     for worker in workers:
         if only is None and sql.connection.shared:
             from runglass.store.postgres import delivery
@@ -66,16 +70,17 @@ def claim(
             run_id = next_pending(sql, concurrency, only)
         if run_id is None:
             break
-        sql.execute(
+        if not sql.execute(
             "UPDATE runs SET status = 'running', started_at = coalesce(started_at, :now),"
             " producer = :worker, supervisor = :supervisor, host = :host, sequence = 0"
-            " WHERE id = :id",
+            f" WHERE id = :id {allowed}",
             host=this_host(),
             id=run_id,
             now=now or times.now(),
             worker=worker,
             supervisor=supervisor,
-        )
+        ):
+            moves.refuse_if_moved(sql)
         claimed.append(run_id)
     return claimed
 
