@@ -56,7 +56,10 @@ async def test_run_then_list_resend_revoke_and_test(store, server):
     install(store.home, text, api=server.url)
     runglass("run", "job", expect=1)
     await statuses_become(store, "success")
-    assert "success" in runglass("notifications", "resend", 1).stderr
+    assert runglass("notifications", "resend", 1).stderr.endswith(": sent\n")
+    titles, row = runglass("notifications", "ls", "status:sent").stdout.splitlines()
+    assert row[titles.index("EVENT") :].startswith("failed ")
+    assert row[titles.index("DELIVERY") :].startswith("sent ")
     (shown,) = runglass_json("notifications", "ls")
     keys = ["id", "run", "event", "channel", "status", "system_attempts", "manual_attempts"]
     assert [shown[key] for key in keys] == [1, 1, "failed", "json", "success", 0, 1]

@@ -48,7 +48,7 @@ async def test_the_delivery_log_follows_attempts_and_leads_to_the_run(store, pos
         await user.press("enter")
         await user.sees("First attempt", "Response: bad path [/", "Why: It broke")
         await post.turn(60_000)
-        await user.sees("System re-attempt 1", "✗ failed", "system re-attempts 1 of 1")
+        await user.sees("System re-attempt 1", "✗ not sent", "system re-attempts 1 of 1")
         await user.press("o")
         await user.sees("Logs", "Summary")
         await user.press("4")
@@ -66,12 +66,25 @@ async def test_filters_by_typing_and_by_picker(store, post):
         await user.sees("4 notifications")
 
 
+async def test_a_delivery_has_other_words_than_the_news_it_carries(store, post):
+    await post.turn(60_000)
+    async with exploring(store, size=(140, 24)) as user:
+        await open_tab(user)
+        await user.sees("✓ sent      stock        failed", "✗ not sent  stock        failed")
+        assert "Failed to send" not in user.selected and "error=503" in user.text
+        await user.press("t", *"not", "enter")
+        await user.sees("status:failed", "status not sent ▾", "2 notifications")
+        await user.press("escape", "/", *"status:sent", "enter")
+        await user.sees("status sent ▾", "2 notifications")
+        await user.loses("✗ not sent")
+
+
 async def test_bulk_retry_then_bulk_resend_which_refuses_the_spent(store, server, post):
     await post.turn(60_000)
     async with exploring(store) as user:
         await open_tab(user)
         await user.press("a", "r")
-        await user.sees("2 success, 2 failed", "Retry 2 failed", "Resend 4")
+        await user.sees("2 sent, 2 not sent", "Retry 2 not sent", "Resend 4")
         assert not any(item.manual_attempts for item in await listed(store))
         await user.press("enter")
         await user.sees("Sending 2 notifications again")
@@ -95,7 +108,7 @@ async def test_revoking_and_a_test_message(store, server, post):
         await user.press("enter")
         await user.sees("A test from runglass", "2 notifications")
         await post.turn()
-        await user.sees("✓ success", "✗ failed")
+        await user.sees("✓ sent", "✗ not sent")
         await user.click("Pipeline events")
         await user.sees("4 notifications")
 
@@ -107,7 +120,7 @@ async def test_the_cursor_stays_on_its_row_as_more_arrive(store, post):
         await add_run(store, "newest", Status.FAILED)
         await post.turn()
         await user.sees("6 notifications")
-        await user.sees("stock", "success", selected=True)
+        await user.sees("stock", "✓ sent", selected=True)
 
 
 async def test_an_open_run_says_what_has_expired(store):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 75
 _COLOURS = {Delivery.SUCCESS: "green", Delivery.FAILED: "red", Delivery.RUNNING: "blue"}
-_TITLES = ("ID", "TIME", "STATUS", "EVENT", "RUN", "RECEIVER", "SYSTEM", "MANUAL", "ABOUT")
+_TITLES = ("ID", "TIME", "EVENT", "RUN", "RECEIVER", "DELIVERY", "SYSTEM", "MANUAL", "ABOUT")
 _SPARE = ("MANUAL", "SYSTEM", "EVENT", "TIME")
 _ID = click.IntRange(1, UNLIMITED)
 _ids_argument = click.argument("ids", nargs=-1, required=True, type=_ID, metavar="ID...")
@@ -41,7 +41,7 @@ def notifications_command() -> None:
 
     \b
     Example:
-      runglass notifications ls status:failed
+      runglass notifications ls status:not-sent
     """
 
 
@@ -58,7 +58,7 @@ async def _list(store: "Store", terms: Sequence[str], as_json: bool, limit: int)
 
     \b
     Example:
-      runglass notifications ls status:failed channel:slack
+      runglass notifications ls status:not-sent channel:slack
     """
     from runglass.model import filters
     from runglass.store import notifications
@@ -178,7 +178,7 @@ async def _report(store: "Store", ids: list[int]) -> int:
     found = await notifying.outcomes(store, ids, _PATIENCE_SECONDS)
     for item in found:
         reason = f": {item.reason}" if item.reason else ""
-        output.say_line(f"Notification {item.id} to {item.receiver}: {item.status}{reason}")
+        output.say_line(f"Notification {item.id} to {item.receiver}: {item.status.word}{reason}")
     return int(any(item.status is not Delivery.SUCCESS for item in found))
 
 
@@ -202,10 +202,10 @@ def _row(item: Notification, limits: "Notifications") -> list[output.Cell]:
     return [
         str(item.id),
         (words.moment(item.time), "dim"),
-        (item.status, _COLOURS.get(item.status, "dim")),
         item.event,
         str(item.run or ""),
         item.receiver,
+        (item.status.word, _COLOURS.get(item.status, "dim")),
         *limits.attempts_used(item),
         f"{item.title}: {item.reason}" if item.reason else item.title,
     ]

@@ -44,6 +44,7 @@ OPERATION_CHOICES = CHOICES | {
 
 _KEY_ALIASES = {"environment": "env", "name": "pipeline", "after": "since", "before": "until"}
 _VALUE_ALIASES = {"warning": "warnings", "fail": "failed", "ok": "success", "queued": "pending"}
+_VALUE_ALIASES |= {"sending": "running", "sent": "success", "not-sent": "failed"}
 _TIME_EXAMPLES = ("1h", "today", "yesterday", "2d", "7d", "30d")
 _UNIT = "|".join(times.UNITS)
 _CURLY_QUOTES = str.maketrans("\u201c\u201d", '""')

@@ -37,6 +37,14 @@ class Delivery(StrEnum):
     SKIPPED = "skipped"
     REVOKED = "revoked"
 
+    @property
+    def word(self) -> str:
+        """For people, who would take `success` or `failed` for the news of the run."""
+        return _WORDS.get(self, self.value)
+
+
+_WORDS = {Delivery.RUNNING: "sending", Delivery.SUCCESS: "sent", Delivery.FAILED: "not sent"}
+
 
 @dataclass(slots=True)
 class Notification:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 GROUND = "on-surface"
 """The `ground` of widgets in a dialog."""
+ROOMY_ROWS = 20
+"""A terminal of fewer rows has none to leave blank."""
 
 
 class Dialog(ModalScreen[None], inherit_bindings=False):

@@ -34,7 +34,7 @@ async def ask_to_resend(app: "Explorer", items: list[Notification], afterwards: 
 
     buttons = []
     if failed and len(items) > 1:
-        buttons.append(Button(f"Retry {len(failed):,} failed", partial(resend, failed, True)))
+        buttons.append(Button(f"Retry {len(failed):,} not sent", partial(resend, failed, True)))
     if possible:
         label = f"Resend {len(possible):,}" if len(items) > 1 else "Resend"
         buttons.append(Button(label, partial(resend, possible, False)))
@@ -105,7 +105,7 @@ def _described(items: list[Notification]) -> list[Line]:
     if len(items) == 1:
         return [[Span(items[0].title, "bold")], [Span(f"To {items[0].receiver}")]]
     counts = ((status, sum(item.status is status for item in items)) for status in Delivery)
-    return [[Span(", ".join(f"{count:,} {status}" for status, count in counts if count))]]
+    return [[Span(", ".join(f"{count:,} {status.word}" for status, count in counts if count))]]
 
 
 def _refusals(handled: notifying.Handled) -> list[Line]:

@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 from textual.binding import Binding
 from textual.widget import Widget
 
-from runglass.tui.dialogs.base import GROUND, Dialog
-from runglass.tui.drawing.spans import Line, Span, fit, shown_width, spread
+from runglass.tui.dialogs.base import GROUND, ROOMY_ROWS, Dialog
+from runglass.tui.drawing.spans import Line, Span, cell, shown_width, spread, width_of
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.field import Field
 from runglass.tui.widgets.rows import Rows
@@ -25,15 +25,27 @@ class Choice(Generic[T]):
     value: T
     detail: str = ""
     current: bool = False
+    sign: Span | None = None
 
 
 class _Choices(Rows[Choice[T]], can_focus=False):
     OPENS_ON_CLICK = True
 
+    def measure(self, choices: Sequence[Choice[T]]) -> None:
+        self._has_signs = any(choice.sign for choice in choices)
+        self._labels = max((shown_width(each.label) for each in choices if each.detail), default=0)
+        self._details = max((shown_width(each.detail) for each in choices), default=0)
+
     def draw(self, item: Choice[T], index: int, width: int) -> list[Line]:
-        room = width - shown_width(item.label) - 2
-        detail = Span("✓ chosen", "accent") if item.current else Span(item.detail, "muted")
-        return [spread([Span(item.label)], fit([detail], max(width // 3, room)), width)]
+        """Details stand in one column, for which long labels give up a third of the row."""
+        row = [item.sign or Span(" "), Span(" ")] * self._has_signs
+        if item.detail:
+            room = width - width_of(row) - 2
+            size = min(self._labels, room - min(self._details, room // 3))
+            row += [cell(item.label, size), Span(f"  {item.detail}", "muted")]
+        else:
+            row.append(Span(item.label))
+        return [spread(row, [Span("‹ chosen", "accent")] * item.current, width)]
 
     def shows_cursor(self) -> bool:
         return True
@@ -62,6 +74,7 @@ class Picker(Dialog, Generic[T]):
         self._typed = ""
         self.field = Field(self.action_choose, "type to narrow")
         self.rows: _Choices[T] = _Choices(opened=self._choose, ground=GROUND)
+        self.rows.measure(choices)
         self.rows.empty = [[Span("Nothing matches", "muted")]]
 
     def body(self) -> Iterable[Widget]:
@@ -73,8 +86,12 @@ class Picker(Dialog, Generic[T]):
         await self.rows.show(Held(self._choices), place)
 
     def on_resize(self) -> None:
-        room = self.app.size.height - _FRAME_ROWS
-        self.rows.styles.height = max(1, min(len(self._choices) + 1, _MAX_ROWS, room))
+        room = self.app.size.height - _FRAME_ROWS - self.spare_rows
+        self.rows.styles.height = max(1, min(len(self._choices), _MAX_ROWS, room))
+
+    @property
+    def spare_rows(self) -> int:
+        return self.app.size.height >= ROOMY_ROWS
 
     async def on_input_changed(self) -> None:
         if (typed := self.field.value.casefold()) != self._typed:

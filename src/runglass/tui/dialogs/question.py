@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from runglass.model.errors import RunglassError
-from runglass.tui.dialogs.base import GROUND, Dialog
+from runglass.tui.dialogs.base import GROUND, ROOMY_ROWS, Dialog
 from runglass.tui.drawing.spans import Line, Span, flowed, hint, text_of, width_of, wrapped
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.canvas import Bar
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _WIDTH = 92
 _MARGINS = 5
 _FRAME_ROWS = 3
-_ROOMY_ROWS = 20
 _SIGNS = ("! ", "✗ ", "✓ ", "· ")
 
 
@@ -140,7 +139,7 @@ class Question(Dialog):
 
     @property
     def spare_rows(self) -> int:
-        return self.app.size.height >= _ROOMY_ROWS
+        return self.app.size.height >= ROOMY_ROWS
 
     @property
     def _gap(self) -> list[Line]:

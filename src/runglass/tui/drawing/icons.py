@@ -43,6 +43,10 @@ def status_icon(status: Status, *, retry: bool = False) -> Span:
     return Span(RETRY * retry + icon, look, tip=f"{status} (a retry)" if retry else status)
 
 
+def status_words() -> dict[str, Span]:
+    return {status: Span(f"{icon} {status}", look) for status, (icon, look) in _STATUSES.items()}
+
+
 def step_icon(step: Step | None) -> Span:
     icon = _STEP_TYPES.get(step.type, "•") if step else "·"
     return Span(icon, "accent" if step else "muted", tip=step_title(step))

@@ -1,5 +1,6 @@
 """A notification's status, its facts and its delivery log, as lines."""
 
+import re
 from typing import TYPE_CHECKING, TypeAlias
 
 from runglass.formats import words
@@ -20,11 +21,14 @@ LOOKS = {
     Delivery.SKIPPED: ("–", "muted"),
     Delivery.REVOKED: ("■", "muted"),
 }
+STATUS_WIDTH = 2 + max(len(delivery.word) for delivery in Delivery)
+
+_PREAMBLE = re.compile(r"^Failed to send [^:]*: (?=.)")
 
 
-def status(item: Notification) -> Span:
-    icon, look = LOOKS[item.status]
-    return Span(f"{icon} {item.status}", look)
+def status(delivery: Delivery) -> Span:
+    icon, look = LOOKS[delivery]
+    return Span(f"{icon} {delivery.word}", look)
 
 
 def route(item: Notification) -> Line:
@@ -46,9 +50,11 @@ def re_attempts(item: Notification, limits: Limits) -> Line:
     return joined([Span(fact, "muted")] for fact in facts)
 
 
-def reason(item: Notification) -> Line:
+def reason(item: Notification, *, brief: bool = False) -> Line:
+    """In brief it lacks apprise's preamble, which would push the cause out of a row."""
+    said = _PREAMBLE.sub("", item.reason or "") if brief else item.reason
     look = "error" if item.status in (Delivery.FAILED, Delivery.PENDING) else "muted"
-    return [Span(item.reason, look, tip=item.reason)] if item.reason else []
+    return [Span(said, look, tip=item.reason)] if said else []
 
 
 def delivery_log(item: Notification, attempts: list[Attempt], limits: Limits) -> list[Line]:

@@ -123,8 +123,9 @@ class ComparisonScreen(Page):
             Choice(
                 f"{other.id} {other.status}",
                 other,
-                f"{words.moment(other.queued_at)}  {other.error or ''}",
+                f"{words.moment(other.queued_at)}  {other.error or ''}".rstrip(),
                 current=now is not None and now.id == other.id,
+                sign=status_icon(other.status),
             )
             for other in await self.app.store.read(history.page, same_job(run), _OFFERED_RUNS)
             if other.id != run.id

@@ -18,7 +18,7 @@ from runglass.tui.screens.page import Page
 from runglass.tui.sources.base import Held
 
 NOTIFICATION_KEYS = [
-    Binding("r", "resend", "resend", tooltip="Resend, or retry the failed ones"),
+    Binding("r", "resend", "resend", tooltip="Resend, or retry those that were not sent"),
     Binding("x", "revoke", "revoke", tooltip="Revoke what is still pending"),
     Binding("o", "open_run", "run", tooltip="Open its run"),
 ]
@@ -84,9 +84,9 @@ class DeliveryScreen(NotificationPage):
 
     def header(self, width: int) -> list[Line]:
         item = self._item
-        about = [[Span(fact, "muted")] for fact in (item.pipeline, item.event) if fact]
+        news = Span(" ".join(filter(None, (item.pipeline, item.event))), "muted")
         name = [Span(f"Notification {item.id}", "bold")]
-        return [self.title_row(joined([name, *about, [drawing.status(item)]]), width)]
+        return [self.title_row(joined([name, [drawing.status(item.status)], [news]]), width)]
 
     def body(self) -> Iterable[Widget]:
         return (self._prose,)

@@ -12,7 +12,7 @@ from runglass.model.runs import Run
 from runglass.model.status import Status
 from runglass.store import history, runs
 from runglass.tui.drawing.frames import rule
-from runglass.tui.drawing.icons import status_look
+from runglass.tui.drawing.icons import status_look, status_words
 from runglass.tui.drawing.runs import facts, origin, retry_news
 from runglass.tui.drawing.spans import Line, Span, flowed, joined
 from runglass.tui.jobs import import_ahead, imported
@@ -69,6 +69,7 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
             self._count,
             {"env": "Environment", "status": "Status"},
         )
+        self.filter_bar.statuses = status_words()
         self._details = Bar(self._draw_details, id="details")
         self._scores: dict[str, int | None] = {}
         self._seen: object = None

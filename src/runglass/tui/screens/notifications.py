@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from runglass.formats import words
 from runglass.model.filters import Filter
-from runglass.model.notifications import FILTER_CHOICES, Notification, NotificationFilter
+from runglass.model.notifications import FILTER_CHOICES, Delivery, Notification, NotificationFilter
 from runglass.store import deliveries, notifications
 from runglass.tui.drawing import notifications as drawing
 from runglass.tui.drawing.frames import alternative, rule
@@ -16,7 +16,7 @@ from runglass.tui.jobs import imported
 from runglass.tui.screens.delivery import NOTIFICATION_KEYS, DeliveryScreen, NotificationPage
 from runglass.tui.screens.filtered import FilteredPage, no_matches
 from runglass.tui.screens.tab_page import TabPage
-from runglass.tui.sources.base import Paged
+from runglass.tui.sources.base import PAGE_ITEMS, Paged
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.filter_bar import FilterBar
 from runglass.tui.widgets.marking import MarkedRows
@@ -42,15 +42,15 @@ class NotificationList(MarkedRows[Notification], DatedTable[Notification]):
 
     def draw(self, item: Notification, index: int, width: int) -> list[Line]:
         event, pipeline, receiver = self.column_widths(item)
-        status, wide = drawing.status(item), width >= 110
+        status, wide = drawing.status(item.status), width >= 110
         columns = [
             Span(words.clock(item.time) * (width >= 70), "muted"),
-            cell(status.text, 9, status.look),
-            cell(item.pipeline or "", min(pipeline, width // 5)),
+            cell(status.text, drawing.STATUS_WIDTH, status.look),
+            cell(item.pipeline or "", min(pipeline, width // 4)),
             cell(item.event, min(event, 19 if wide or not item.pipeline else 11)),
             cell(f"→ {item.receiver}", 2 + min(receiver, width // 4 if wide else width), "muted"),
             cell(item.channel, 9 * (width >= 140), "muted"),
-            *(drawing.reason(item) if wide else ()),
+            *(drawing.reason(item, brief=True) if wide else ()),
         ]
         left = joined(([column] for column in columns if column.text), " " * (1 + wide))
         system, manual = drawing.attempts_used(item, self.limits)
@@ -67,7 +67,7 @@ class NotificationList(MarkedRows[Notification], DatedTable[Notification]):
         return spread(day, [titles] * (width >= 60), width)
 
     def text(self, item: Notification) -> str:
-        outcome = ": ".join(filter(None, (item.status, item.reason)))
+        outcome = ": ".join(filter(None, (item.status.word, item.reason)))
         return f"{words.moment(item.time)} {item.title}, to {item.receiver}: {outcome}"
 
 
@@ -84,9 +84,10 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         ("channel", "A service, such as e-mail or Slack. A receiver is an address on one"),
         ("system", "Automatic re-attempts that were used, and their limit"),
         ("manual", "Re-attempts that people asked for, and their limit"),
+        ("not sent", "Every attempt failed. The word after the pipeline is the news itself"),
         ("skipped", "A switch in the settings stopped it"),
         ("revoked", "A person withdrew it while it was pending"),
-        ("status:failed channel:slack", "Also receiver, event, rule, pipeline, run and since"),
+        ("status:not-sent channel:slack", "Also receiver, event, rule, pipeline, run and since"),
     ]
 
     rows: NotificationList
@@ -98,6 +99,7 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         self.filter_bar = FilterBar(
             self._filter, self.to_list, self._count, pickers, FILTER_CHOICES
         )
+        self.filter_bar.statuses = {each: drawing.status(each) for each in Delivery}
         self._details = Bar(self._draw_details)
         self._is_global = False
         self._ids: list[int] = []
@@ -167,20 +169,29 @@ class NotificationsScreen(FilteredPage, TabPage, NotificationPage):
         async def fetch(start: int, limit: int) -> list[Notification]:
             return (await store.read(notifications.get_many, ids[start : start + limit]))[::-1]
 
-        # At the very top the cursor follows new arrivals, unless a dialog is about its row.
-        follows = not rows.cursor and self.app.screen is self
-        if keep_place and (chosen := rows.current) and not follows:
-            rows.view.shift(sum(number > chosen.id for number in ids) - rows.cursor)
+        # Loaded before it is shown, so that a key pressed meanwhile still has its row.
+        source = Paged(fetch, len(ids))
+        near = self._place_in(ids) if keep_place else 0
+        await source.load(max(0, near - PAGE_ITEMS // 2), min(len(ids), near + PAGE_ITEMS // 2))
+        if keep_place:
+            rows.view.shift(self._place_in(ids) - rows.cursor)
         self._ids = ids
         rows.marks = rows.marks.intersection(ids)
-        await rows.show(Paged(fetch, len(ids)), None if keep_place else 0)
+        await rows.show(source, None if keep_place else 0)
         self.lookup.found()
+
+    def _place_in(self, ids: list[int]) -> int:
+        """At the very top the cursor follows new arrivals, unless a dialog is about its row."""
+        rows = self.rows
+        if (chosen := rows.current) and (rows.cursor or self.app.screen is not self):
+            return sum(number > chosen.id for number in ids)
+        return rows.cursor
 
     def _nothing(self) -> list[Line]:
         about = "runner_started, worker_lost or disk_nearly_full" if self._is_global else "failed"
         advice = f"A rule sends one to a group on an event such as {about}."
         if not (groups := self.limits and self.limits.groups):
-            advice = f"Add [notifications.groups] and a rule to {self.app.store.home.settings}."
+            advice = "Add [notifications.groups] and a rule to the home's config.toml."
         can_test = groups and not self.app.store.readonly
         test = hint("m", "send a test message", "screen.test") if can_test else []
         return [[Span("No notifications yet", "bold")], [Span(advice, "muted")], [], test]

@@ -119,6 +119,10 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
             {"env": "Environment", "status": "Outcome"},
             filters.OPERATION_CHOICES,
         )
+        self.filter_bar.statuses = {
+            outcome: Span(f"{icon} {outcome.replace('_', ' ')}", look)
+            for outcome, (icon, look) in _OUTCOMES.items()
+        }
         self._details = Bar(self._draw_details)
         self._saving = Job()
         self._behind = False

@@ -62,6 +62,8 @@ class FilterBar(Vertical):
         super().__init__()
         self.known: Mapping[str, Sequence[str]] = {}
         """The values in use, for keys whose values are not fixed."""
+        self.statuses: Mapping[str, Span] = {}
+        """Each status as the rows show it: a sign, a space and a word."""
         self.field = Field(self.action_finish, "filter by name")
         self.wanted = Filter()
         self._changed, self._finished, self._count = changed, finished, count
@@ -100,8 +102,14 @@ class FilterBar(Vertical):
         current = self.wanted.values(key)
         choices: list[Choice[Sequence[str]]] = [Choice("all", (), current=not current)]
         for value in self._choices[key] or self.known.get(key, ()):
-            choices.append(Choice(value, (value,), current=value in current))
+            sign, word = self._shown(key, value)
+            choices.append(Choice(word, (value,), current=value in current, sign=sign))
         await Picker(self._pickers.get(key, key.title()), choices, chosen).open(self.app)
+
+    def _shown(self, key: str, value: str) -> tuple[Span | None, str]:
+        if key == "status" and (status := self.statuses.get(value)):
+            return status.part(0, 1), status.text[2:]
+        return None, value
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
@@ -181,7 +189,7 @@ class FilterBar(Vertical):
         parts: list[Line] = []
         for key, title in self._pickers.items() if whole >= 70 else ():
             action = f"screen.pick({key!r})"
-            value = ",".join(self.wanted.values(key)) or "all"
+            value = ",".join(self._shown(key, each)[1] for each in self.wanted.values(key)) or "all"
             value = cell(value, min(len(value), 10 if whole < 110 else 24)).text
             label = "env" if key == "env" and whole < 110 else title.lower()
             parts.append([Span(f"{label} ", "muted", action), Span(f"{value} ▾", "", action)])

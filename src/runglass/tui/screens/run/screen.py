@@ -15,6 +15,7 @@ from runglass.model.logs import LogLine
 from runglass.model.runs import Run
 from runglass.model.status import RETRYABLE, Level, Status
 from runglass.store import runs
+from runglass.tui.drawing.icons import status_icon
 from runglass.tui.drawing.spans import Line, Span, spread, width_of
 from runglass.tui.jobs import Lookup
 from runglass.tui.screens.run.heading import news_line, tab_lines, title_line
@@ -202,7 +203,8 @@ class RunScreen(RunPage):
         now = self.open_run.step
         choices: list[Choice[int | None]] = [Choice("all steps", None, current=now is None)]
         for number, step in self.open_run.steps.items():
-            choices.append(Choice(step.name, number, f"{step.type} · {step.status}", number == now))
+            about, sign = f"{step.type} · {step.status}", status_icon(step.status)
+            choices.append(Choice(step.name, number, about, number == now, sign))
         await Picker("Step", choices, chosen).open(self.app)
 
     async def action_show(self, place: int) -> None:
