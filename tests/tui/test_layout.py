@@ -25,7 +25,7 @@ async def unchanging(store, monkeypatch):
         patch.setenv("TZ", "UTC")
         time.tzset()
         patch.setattr(times, "now", lambda: NOON)
-        patch.setattr(Page, "_home", lambda *_: [Span("~/runglass")])
+        patch.setattr(Page, "_home", lambda _, width: [Span("~/runglass")] * (width >= 10))
         await add_run(store, "stock-check", at=NOON - times.DAY, environment="staging")
         low = {"error": "SKU-4 has 2 left, and the next delivery is not due for another nine days"}
         await add_run(store, "stock-check", Status.WARNINGS, at=NOON - 2 * times.HOUR, end=low)
@@ -42,6 +42,8 @@ async def unchanging(store, monkeypatch):
         ("history", (40, 10), "", "3 runs"),
         ("history-ascii", (80, 14), "", "score"),
         ("problems", (80, 24), "2", "latest run"),
+        ("problems", (200, 18), "2", "latest run"),
+        ("dashboard", (40, 10), "6", "Top problems"),
         ("dashboard", (120, 30), "6", "Median"),
         ("logs", (80, 24), "enter", "line "),
         ("transactions", (120, 20), "enter 3", "total is missing"),

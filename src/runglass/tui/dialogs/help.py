@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from textual.widget import Widget
 
 from runglass.model.status import Status
-from runglass.tui.dialogs.base import Dialog
+from runglass.tui.dialogs.base import ROOMY_ROWS, Dialog
 from runglass.tui.dialogs.question import Prose
 from runglass.tui.drawing.icons import RETRY, status_icon
 from runglass.tui.drawing.spans import Line, Span, flowed, width_of, wrapped
@@ -21,7 +21,7 @@ _MOUSE = [
     ("Click", "Select; again to open. Tabs, links and keys work too"),
     ("Drag", "Select text to copy, or move the scrollbar"),
 ]
-_COLUMN, _GAP, _MARGINS, _FRAME_ROWS = 75, 3, 5, 4
+_COLUMN, _GAP, _MARGINS, _FRAME_ROWS = 75, 3, 5, 3
 
 Entry = tuple[str, str]
 
@@ -57,7 +57,8 @@ class HelpDialog(Dialog):
                 [*left, Span(" " * (width + _GAP - width_of(left))), *right]
                 for left, right in zip_longest(here, elsewhere, fillvalue=list[Span]())
             ]
-        rows = max(1, self.app.size.height - _FRAME_ROWS)
+        lines = lines[1 - self.spare_rows :]
+        rows = max(1, self.app.size.height - _FRAME_ROWS - self.spare_rows)
         self._overflows = len(lines) > rows
         self.query_one(Vertical).styles.width = width + (width + _GAP) * two + _MARGINS
         self.lines.styles.height = min(rows, len(lines))
@@ -66,7 +67,7 @@ class HelpDialog(Dialog):
 
     @property
     def spare_rows(self) -> int:
-        return 1
+        return self.app.size.height >= ROOMY_ROWS
 
     def _sections(self, width: int) -> tuple[list[Line], list[Line]]:
         groups: dict[str, list[Entry]] = {"here": [], "moving": [], "anywhere": []}

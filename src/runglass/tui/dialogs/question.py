@@ -45,9 +45,10 @@ def option(key: str, label: str, value: str) -> Line:
     return [*hint(key, f"{label:<12} ", action), Span(value, "", action)]
 
 
-def _hanging(line: Line) -> int:
+def _hanging(line: Line, width: int) -> int:
     if len(line) == 2 and line[0].text.endswith("  "):
-        return width_of(line[:1])  # Two columns.
+        column = width_of(line[:1])
+        return column if column <= width // 2 else 4
     text = text_of(line[:3])
     return 2 if text.startswith(_SIGNS) else len(text) - len(text.lstrip())
 
@@ -60,7 +61,7 @@ class Prose(Lines):
         self.wrap, self.copies = True, False
 
     def indent(self, line: Line) -> int:
-        return _hanging(line)
+        return _hanging(line, self.text_width)
 
     def edge(self, item: Line) -> Span:
         return Span(" ")
@@ -127,7 +128,7 @@ class Question(Dialog):
     def on_resize(self) -> None:
         width = max(1, min(_WIDTH, self.app.size.width) - _MARGINS)
         needed = self.spare_rows + sum(
-            len(wrapped(line, width, _hanging(line))) for line in self.lines
+            len(wrapped(line, width, _hanging(line, width))) for line in self.lines
         )
         room = (
             self.app.size.height
@@ -158,7 +159,7 @@ class Question(Dialog):
             else:
                 buttons.append([Span(f"  {button.label}  ", f"{colour} on-raised", action)])
         said = [*self.pinned, *([refusal(self._problem)] if self._problem else [])]
-        rows = [row for line in said for row in wrapped(line, width, _hanging(line))]
+        rows = [row for line in said for row in wrapped(line, width, _hanging(line, width))]
         return [*self._gap, *rows, *self._gap * bool(rows), *flowed(buttons, width, "  ")]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

@@ -8,17 +8,22 @@ from textual.widget import Widget
 from runglass.actions import resolving
 from runglass.actions.people import current_user
 from runglass.formats import words
-from runglass.tui.dialogs.base import GROUND, Dialog
+from runglass.tui.dialogs.base import GROUND, ROOMY_ROWS, Dialog
 from runglass.tui.drawing.spans import Line, Span, wrapped
 from runglass.tui.widgets.canvas import Bar
 from runglass.tui.widgets.field import Field
 
+_FRAME_ROWS = 5
+
 
 def _paragraphs(lines: Sequence[Line]) -> Bar:
     def draw(width: int) -> list[Line]:
-        return [row for line in ([], *lines, []) for row in wrapped(line, width)]
+        rows = [row for line in lines for row in wrapped(line, width)]
+        height = bar.app.size.height
+        return [[], *rows, []] if height >= ROOMY_ROWS else rows[: max(1, height - _FRAME_ROWS)]
 
-    return Bar(draw, ground=GROUND)
+    bar = Bar(draw, ground=GROUND)
+    return bar
 
 
 class ResolveDialog(Dialog):

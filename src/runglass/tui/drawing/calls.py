@@ -2,7 +2,7 @@
 
 from runglass.formats import words
 from runglass.model.transactions import Headers, Transaction, TransactionRow
-from runglass.tui.drawing.spans import Line, Span, cell, joined, width_of
+from runglass.tui.drawing.spans import Line, Span, cell, fitting, joined, shown_width, width_of
 
 _MAX_NAME = 22
 _MAX_CHARACTERS = 64 * 1024
@@ -16,14 +16,18 @@ def call_row(call: TransactionRow, lead: Line, width: int) -> Line:
         Span(f"{'✗' if call.failed else '✓'} {code:<3} ", look, tip=call.error),
         Span(f"{call.method[:10]:<4} ", "bold"),
     ]
-    right = [
-        Span(f" attempt {call.attempt}" if call.attempt > 1 else "", "warning"),
-        Span(f" {words.duration(call.duration_ms):>6}", "muted"),
-    ]
-    room = max(8, width - width_of(left + right))
-    target = cell(words.call_target(call.url), room)
+    took = Span(f" {words.duration(call.duration_ms):>6}", "muted")
+    path, room = words.call_target(call.url), width - width_of([*left, took])
+    attempt = f" attempt {call.attempt}" * (call.attempt > 1)
+    if attempt and shown_width(path) + len(attempt) > room:
+        attempt = f" #{call.attempt}"
+    room = max(8, room - len(attempt))
+    if call.protocol != "http" and shown_width(path) > room:
+        # Files of one folder differ only at the end.
+        path = "…" + path[len(path) - fitting(path[::-1], room - 1) :]
+    target = cell(path, room)
     target.tip = call.url
-    return [*left, target, *right]
+    return [*left, target, Span(attempt, "warning", tip=f"Attempt {call.attempt}"), took]
 
 
 def request_head(call: Transaction) -> list[Line]:

@@ -12,7 +12,8 @@ from runglass.tui.drawing.spans import Line, Span, cell
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS = 8
-_WIDEST_COLUMN = 8
+_WIDEST_COLUMN = 14
+_NUMBERED_FROM, _MONTHS_FROM, _WEEKDAYS_FROM = 4, 7, 9
 _FEWEST_DAYS = 14
 
 
@@ -62,16 +63,25 @@ def chart(shown: list[Column], chosen: int, width: int, height: int) -> list[Lin
     most = max(column.figures.runs for column in shown)
     step = max(1, min(_WIDEST_COLUMN, (width - _AXIS) // len(shown)))
     rows: list[Line] = [
-        [cell(f"{most:,} " * (y == 0), _AXIS, "muted", right=True)] for y in range(height)
+        [
+            cell(f"{most:,} " * (y == 0), _AXIS - 1, "muted", right=True),
+            Span("│" if y else "┤", "faint"),
+        ]
+        for y in range(height)
     ]
     for number, column in enumerate(shown):
         action, tip = f"screen.column({number})", f"{column.label}: {column.figures.runs:,} runs"
         cells = _stack(column.figures.outcomes, most, height)
         for row, (glyph, look) in zip(rows, reversed(cells), strict=True):
-            bar = max(1, step - 1)
+            bar = _bar(step)
             drawn = glyph.center(bar) if glyph == "·" else glyph * bar
-            row += [Span(drawn, look, action, tip), Span(" " * (step > 1))]
-    return [*rows, _signs(shown, step), _axis(shown, chosen, step)]
+            row += [Span(drawn, look, action, tip), Span(" " * (step - bar))]
+    axis = _days if step >= _NUMBERED_FROM else _ends
+    return [*rows, _signs(shown, step), axis(shown, chosen, step)]
+
+
+def _bar(step: int) -> int:
+    return max(1, step - 1 - step // 10)
 
 
 def _signs(shown: list[Column], step: int) -> Line:
@@ -80,13 +90,28 @@ def _signs(shown: list[Column], step: int) -> Line:
     for column in shown:
         bad = [status for status in RETRYABLE if column.figures.outcomes[status]]
         icon = status_icon(worst(bad)) if bad else Span(" ")
-        line.append(Span(icon.text.center(max(1, step - 1)).ljust(step), icon.look))
+        line.append(Span(icon.text.center(_bar(step)).ljust(step), icon.look))
     return line
 
 
-def _axis(shown: list[Column], chosen: int, step: int) -> Line:
+def _days(shown: list[Column], chosen: int, step: int) -> Line:
+    """Each column's day. The month is named where it changes, if there is room."""
+    line = [Span(" " * _AXIS)]
+    for number, column in enumerate(shown):
+        day, said = column.last, str(column.last.day)
+        if step >= _MONTHS_FROM and (number == 0 or day.day == 1):
+            said = f"{said} {day:%b}"
+        elif step >= _WEEKDAYS_FROM:
+            said = f"{day:%a} {said}"
+        look = "accent inverse bold" if number == chosen else "muted"
+        label = Span(said.center(_bar(step)), look, f"screen.column({number})", column.label)
+        line += [label, Span(" " * (step - _bar(step)))]
+    return line
+
+
+def _ends(shown: list[Column], chosen: int, step: int) -> Line:
     """A mark under the chosen column, and the first and last dates where it leaves them room."""
-    mark = Span("▲" if step < 4 else "▔" * (step - 1), "accent bold")
+    mark = Span("▲", "accent bold")
     left, right = chosen * step, (len(shown) - chosen) * step - len(mark.text) - (step > 1)
     first, last = _short(shown[0].first), _short(shown[-1].last)
     return [

@@ -10,14 +10,14 @@ from runglass.model.problems import Problem
 from runglass.model.stats import Figures, News, Stats
 from runglass.model.status import Status
 from runglass.tui.drawing.chart import Column
-from runglass.tui.drawing.icons import status_icon
+from runglass.tui.drawing.icons import status_icon, tallies
 from runglass.tui.drawing.problems import icon_and_look, trend
 from runglass.tui.drawing.runs import clock_or_date
-from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, shown_width, spread, width_of
+from runglass.tui.drawing.spans import Line, Span, cell, fit, shown_width, spread, width_of
 
 _FAILED = "status:failed,stopped"
 _NEW_PROBLEMS = 3
-_MIN_SHARES, _MAX_SHARES = 12, 60
+_MIN_SHARES = 12
 _TITLES = ("Runs", "Success", "Failed", "Median", "p95", "Score")
 _SIZES = (10, 9, 8, 9, 9, 7)
 
@@ -32,21 +32,14 @@ class Entry:
     """Otherwise its filter holds whatever period the dashboard shows."""
 
 
-def outcome_counts(figures: Figures) -> Line:
-    warned = figures.outcomes[Status.WARNINGS]
-    return joined(
-        [
-            [Span(words.count(figures.runs, "run"))],
-            [Span(f"{figures.failed:,} failed", "error")] * bool(figures.failed),
-            [Span(f"{warned:,} with warnings", "warning")] * bool(warned),
-        ]
-    )
+def outcome_counts(figures: Figures, width: int) -> Line:
+    counts = {Status.FAILED: figures.failed, Status.WARNINGS: figures.outcomes[Status.WARNINGS]}
+    return tallies([Span(words.count(figures.runs, "run"))], counts, width)
 
 
-def day_entry(column: Column) -> Entry:
-    return Entry(
-        [Span(f"{column.label}  ", "bold"), *outcome_counts(column.figures)], column.filter
-    )
+def day_entry(column: Column, width: int) -> Entry:
+    label = Span(f"{column.label}  ", "bold")
+    return Entry([label, *outcome_counts(column.figures, width - len(label.text))], column.filter)
 
 
 def news_entries(news: News, width: int) -> Iterator[Entry]:
@@ -76,11 +69,14 @@ def problem_entries(stats: Stats, width: int) -> Iterator[Entry]:
 
 def _problem(problem: Problem, mark: Line, width: int) -> Line:
     icon, look = icon_and_look(problem)
-    left = [icon, Span(f" {problem.runs:>5,} × ", "muted"), *mark]
+    left = [icon, Span(f" {problem.runs:>{5 * (width >= 60)},} × ", "muted"), *mark]
     left.append(Span(problem.cause, tip=problem.cause))
-    left.append(Span(f"  {', '.join(problem.pipelines[:3])}", "muted"))
-    bars = [*trend(problem, look), Span(" ")] if width >= 90 else []
-    return spread(left, [*bars, Span(f"{problem.state:>9}", look)], width)
+    right = [
+        *[cell(", ".join(problem.pipelines[:20]), width // 6, "muted"), Span("  ")] * (width >= 70),
+        *([*trend(problem, look), Span(" ")] if width >= 110 else []),
+        Span(f"{problem.state:>9}" * (width >= 50), look),
+    ]
+    return spread(left, right, width)
 
 
 def pipeline_entries(stats: Stats, width: int) -> Iterator[Entry]:
@@ -104,7 +100,7 @@ def pipeline_entries(stats: Stats, width: int) -> Iterator[Entry]:
         )
         name = cell(figures.name or "all", room, "" if figures.name else "bold")
         line = [name, *(cell(values[n][0], _SIZES[n], values[n][1], right=True) for n in shown)]
-        if (rest := min(_MAX_SHARES, width - width_of(line) - 3)) >= _MIN_SHARES:
+        if (rest := width - width_of(line) - 3) >= _MIN_SHARES:
             line += [Span("   "), *_shares(figures, rest)]
         terms = f"pipeline:{quote(figures.name)}" if figures.name else ""
         yield Entry(fit(line, width), terms, section)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from runglass.tui.drawing.spans import Line, Span, fit, width_of, wrapped
+from runglass.tui.drawing.spans import Line, Span, fit, hint, width_of, wrapped
 
 BACK = Span("‹ ", "accent", "app.back", "Back")
+CLEAR = hint("Esc", "clear filters", "screen.clear_filters")
 
 _ROOMY_ROWS = 12
 
@@ -34,10 +35,16 @@ def rule(width: int, said: Line | None = None) -> Line:
     return [*start, Span("─" * (width - width_of(start)), "faint")]
 
 
+def empty_state(heading: str, *hints: Line) -> list[Line]:
+    """Why there is nothing to list, and the keys that lead on."""
+    return [[Span(heading, "bold")], *[[]] * bool(hints), *hints]
+
+
 def centred(lines: list[Line], width: int, height: int) -> list[Line]:
-    """As one block, a little above the middle. In a small space it starts at the corner."""
+    """One block above the middle. A passing remark, or a small space, has the corner."""
     rows = [row for line in lines for row in wrapped(line, max(1, min(width - 2, 76)))]
-    if height < _ROOMY_ROWS or len(lines) < 2:
+    is_remark = len(lines) < 2 and not any("bold" in span.look for row in rows for span in row)
+    if height < _ROOMY_ROWS or is_remark:
         return [[]] * (height >= _ROOMY_ROWS) + [[Span("  "), *row] for row in rows]
     left = Span(" " * ((width + 3 - max(map(width_of, rows))) // 2))
     return [[]] * max(0, (height - len(rows)) // 3) + [[left, *row] for row in rows]

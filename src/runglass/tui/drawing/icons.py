@@ -1,8 +1,10 @@
 """Icons and colours for statuses and step types. None needs a special font."""
 
+from collections.abc import Mapping
+
 from runglass.model.runs import Step
 from runglass.model.status import Status
-from runglass.tui.drawing.spans import Span
+from runglass.tui.drawing.spans import Line, Span, first_to_fit, joined
 
 RETRY = "↻"
 
@@ -45,6 +47,20 @@ def status_icon(status: Status, *, retry: bool = False) -> Span:
 
 def status_words() -> dict[str, Span]:
     return {status: Span(f"{icon} {status}", look) for status, (icon, look) in _STATUSES.items()}
+
+
+def tallies(total: Line, counts: Mapping[Status, int], width: int) -> Line:
+    """A total and its parts: in words, or by their signs where words would be cut."""
+    worded: list[Line] = []
+    signed: list[Line] = []
+    for status, count in counts.items():
+        if count:
+            icon, look = _STATUSES[status]
+            said = f"{count:,} {'with ' * (status is Status.WARNINGS)}{status}"
+            worded.append([Span(said, look)])
+            signed.append([Span(f"{icon} {count:,}", look, tip=said)])
+    brief = joined([total, *signed], "  "), joined(signed, "  ") or total
+    return first_to_fit(width, joined([total, *worded]), *brief)
 
 
 def step_icon(step: Step | None) -> Span:

@@ -6,9 +6,12 @@ from runglass.formats import words
 from runglass.model import times
 from runglass.model.problems import Problem
 from runglass.tui.drawing.icons import status_icon, status_look
-from runglass.tui.drawing.spans import Line, Span, fit, joined, spread, wrapped
+from runglass.tui.drawing.spans import Line, Span, cell, fit, joined, spread, wrapped
 
 _STATE = len("recovered  ")
+_RUNS = len("99,999 runs")
+_PERIOD = len("  28 Dec 19:25 – 29 Dec 19:25")
+_ONE_ROW_FROM = 180
 _LOWER = str.maketrans("▃▄▅▆▇█", "▂▃▄▅▅▆")
 _LOOKS = {"recovered": "warning", "resolved": "success"}
 
@@ -28,9 +31,14 @@ def problem_rows(problem: Problem, width: int) -> list[Line]:
         about.insert(0, words.count(problem.causes, "cause"))
     elif problem.remote and width >= 100:
         about.append(problem.remote)
+    seen = _period(problem.first_seen, problem.last_seen)
+    if width >= _ONE_ROW_FROM:
+        runs = cell(words.count(problem.runs, "run"), _RUNS, "bold", right=True)
+        where = [cell(" · ".join(about), width // 5, "muted"), Span("  ")]
+        when = [*trend(problem, look), cell(seen, _PERIOD, "muted", right=True)]
+        return [spread([icon, state, runs, Span("  "), first[-1]], where + when, width)]
     count = Span(f"  {words.count(problem.runs, 'run') + ' ':<{_STATE}}", "bold")
     second = [count, *joined([Span(fact, "muted")] for fact in about)]
-    seen = _period(problem.first_seen, problem.last_seen)
     return [
         spread(first, trend(problem, look) if width >= 60 else [], width),
         spread(second, [Span(seen, "muted")] if width >= 50 else [], width),
@@ -57,11 +65,11 @@ def problem_details(problem: Problem, advice: str, width: int, height: int) -> l
         f"latest run {problem.last_run}",
     )
     rows = [joined([Span(str(fact), "muted")] for fact in facts if fact)]
-    for line, most in (
-        ([Span(problem.cause, status_look(problem.status))], (height - 1) // 2),
-        ([Span(advice)], height // 2),
+    for line, last_row in (
+        ([Span(problem.cause, status_look(problem.status))], (height + 1) // 2),
+        ([Span(advice)], height),
     ):
-        parts = wrapped(line, width)
+        parts, most = wrapped(line, width), last_row - len(rows)
         rest = [span for row in parts[most - 1 :] for span in row]
         rows += [*parts[: most - 1], fit(rest, width)] if len(parts) > most else parts
     return [*rows, *([] for _ in range(height - len(rows)))]

@@ -8,7 +8,7 @@ from runglass.formats import words
 from runglass.model import times
 from runglass.model.runs import Run
 from runglass.model.status import EXECUTING, RETRYABLE, WORST_FIRST, Status, worst
-from runglass.tui.drawing.icons import status_icon, status_look
+from runglass.tui.drawing.icons import status_icon, status_look, tallies
 from runglass.tui.drawing.spans import (
     Line,
     Span,
@@ -25,6 +25,7 @@ _BEFORE_ID = len("14:32:07 ↻✗ warnings ")
 _IMPORTS = {"har": "a HAR file", "otlp": "OpenTelemetry", "log": "a log file"}
 _DURATION = len("59m 59s")
 _FIGURES_FROM = 170
+_MIN_NEWS_ROW = 36
 _MIN_NAME, _MAX_NAME, _MAX_ENVIRONMENT, _MIN_REMARK = 14, 40, 14, 34
 
 
@@ -118,16 +119,25 @@ def run_rows(run: Run, columns: Columns, width: int) -> list[Line]:
     reason = (
         [Span(run.error, "muted" if is_dealt_with else look, tip=run.error)] if run.error else []
     )
-    news = joined(retry_news(run))
+    parts = retry_news(run)
+    news = joined(parts)
     room = width - width_of(row) - 2
     needed = 0 if is_dealt_with else min(width_of(reason), _MIN_REMARK) + width_of(news)
     if room >= max(_MIN_REMARK, needed) or not (reason or width_of(news) > max(0, room)):
-        return [[*row, Span("  "), *_remark(reason, news, room)] if reason or news else row]
+        return [[*row, Span("  "), *_remark(reason, parts, room)] if reason or news else row]
     lead = Span(f"{' ' * 10 * (width >= 60)}└ ", "muted")
-    return [row, [lead, *_remark(reason, news, width - len(lead.text))]]
+    return [row, [lead, *_remark(reason, parts, width - len(lead.text))]]
 
 
-def _remark(reason: Line, news: Line, width: int) -> Line:
+def _remark(reason: Line, parts: list[Line], width: int) -> Line:
+    """News gives way before the reason is cut to a stub. The pane below has all of it."""
+    least = min(width_of(reason), _MIN_REMARK)
+    news = joined(parts)
+    if reason and len(parts) > 1 and width - width_of(news) - 3 < least:
+        # Which run it retries matters least, and the sign on its row says that it is one.
+        news = joined(part for part in parts if not part[0].text.endswith(" of "))
+    if reason and width < _MIN_NEWS_ROW:
+        news = []
     kept = fit(reason, max(width // 3, width - width_of(news) - 3 * bool(news)))
     return fit(joined([kept, news]), width)
 
@@ -199,18 +209,11 @@ def day_heading(day: date, totals: Mapping[Status, int] | None, width: int) -> L
     if not totals:
         return [Span("  "), label]
     left = [status_icon(worst(totals)), Span(" "), label]
-    counts = [
-        [
-            Span(
-                f"{totals[status]:,} {'with ' * (status is Status.WARNINGS)}{status}",
-                status_look(status),
-            )
-        ]
-        for status in WORST_FIRST
-        if totals.get(status) and status is not Status.SUCCESS
-    ]
-    right = joined([[Span(words.count(sum(totals.values()), "run"), "muted")], *counts])
-    return spread(left, fit(right, width - width_of(left) - 2), width)
+    total = [Span(words.count(sum(totals.values()), "run"), "muted")]
+    counts: dict[Status, int] = {
+        each: totals.get(each, 0) for each in WORST_FIRST if each is not Status.SUCCESS
+    }
+    return spread(left, tallies(total, counts, width - width_of(left) - 2), width)
 
 
 def sentence(run: Run) -> str:

@@ -92,6 +92,11 @@ def fit(line: Line, width: int) -> Line:
     return [*kept, Span("…", "muted")] if width > 0 else []
 
 
+def first_to_fit(width: int, *lines: Line) -> Line:
+    """Of ever shorter ways to say one thing. The last is cut if need be."""
+    return next((line for line in lines if width_of(line) <= width), fit(lines[-1], width))
+
+
 def spread(left: Line, right: Line, width: int) -> Line:
     """One part at each edge. The left one gives way."""
     right = fit(right, width)
@@ -126,13 +131,14 @@ def divide(line: Line, offsets: Sequence[int], *, rest: bool = True) -> list[Lin
 
 
 def wrapped(line: Line, width: int, indent: int = 0) -> list[Line]:
-    """Rows that break after a space where one is near, and lose no character."""
+    """Rows that break after a space, or else a slash, where one is near, and lose no character."""
     text = text_of(line)
     indent = indent if indent <= width // 2 else 0
     offsets: list[int] = []
     start, room = 0, width
     while (end := start + max(1, fitting(text, room, start))) < len(text):
-        start = text.rfind(" ", max(start + room // 2, end - 24), end) + 1 or end
+        near = max(start + room // 2, end - 24)
+        start = text.rfind(" ", near, end) + 1 or text.rfind("/", near, end) + 1 or end
         offsets.append(start)
         room = width - indent
     if not offsets:

@@ -12,6 +12,7 @@ from runglass.model.comparison import LIKELY_WEIGHT, Change, Comparison
 from runglass.model.runs import Run
 from runglass.store import history
 from runglass.tui.dialogs.picker import Choice, Picker
+from runglass.tui.drawing.frames import empty_state
 from runglass.tui.drawing.icons import status_icon, status_look
 from runglass.tui.drawing.spans import (
     Line,
@@ -37,8 +38,9 @@ class _Changes(Rows[Item]):
     def draw(self, item: Item, index: int, width: int) -> list[Line]:
         if not isinstance(item, Change):
             return wrapped(item, width, 2)
-        area = cell(item.area, _AREA_WIDTH, "warning" if item.weight >= LIKELY_WEIGHT else "muted")
-        return wrapped([area, Span(item.text)], width, _AREA_WIDTH)
+        size, indent = (_AREA_WIDTH, _AREA_WIDTH) if width >= 60 else (len(item.area) + 1, 2)
+        area = cell(item.area, size, "warning" if item.weight >= LIKELY_WEIGHT else "muted")
+        return wrapped([area, Span(item.text)], width, indent)
 
     def text(self, item: Item) -> str:
         return f"- {item.text}" if isinstance(item, Change) else text_of(item).rstrip()
@@ -90,10 +92,10 @@ class ComparisonScreen(Page):
 
     async def _fill(self, run: Run, other: Run | None) -> None:
         self.found = found = await self.app.store.scan(compare, run, other)
-        self.rows.empty = [
-            [Span(comparison_words.nothing_to_compare(run), "bold")],
+        self.rows.empty = empty_state(
+            comparison_words.nothing_to_compare(run),
             hint("d", "choose another run", "screen.choose"),
-        ]
+        )
         self._items = _items(found) if found.other else []
         await self.rows.show(Held(self._items), 1 if found.changes else 0)
 

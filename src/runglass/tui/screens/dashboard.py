@@ -18,7 +18,7 @@ from runglass.model.stats import Look, News, Stats
 from runglass.store import history
 from runglass.tui.drawing import chart, dashboard
 from runglass.tui.drawing.dashboard import Entry
-from runglass.tui.drawing.spans import Line, Span, hint, joined, spread
+from runglass.tui.drawing.spans import Line, Span, first_to_fit, hint, joined
 from runglass.tui.jobs import from_thread
 from runglass.tui.screens.filtered import FilteredPage
 from runglass.tui.screens.tab_page import TabPage
@@ -153,7 +153,7 @@ class DashboardScreen(FilteredPage, TabPage):
         self._columns = chart.columns(found, width) if found.total.runs else []
         if self._columns:
             self._days_back = min(self._days_back, len(self._columns) - 1)
-            entries.append(dashboard.day_entry(self._columns[-1 - self._days_back]))
+            entries.append(dashboard.day_entry(self._columns[-1 - self._days_back], width))
             entries += dashboard.news_entries(self._news, width) if self._news else ()
             entries += dashboard.problem_entries(found, width)
             entries += dashboard.pipeline_entries(found, width) if found.pipelines else ()
@@ -180,10 +180,10 @@ class DashboardScreen(FilteredPage, TabPage):
         days = (last - first).days + 1
         span = f"{days:,} days" if days > 1 else self._columns[0].label
         rate = words.percentage(found.total.success_rate)
-        total = joined(
-            [dashboard.outcome_counts(found.total), [Span(f"{rate} success")] * bool(rate)]
-        )
-        lines = [spread([Span(f"{span} ▾  ", "bold", "screen.period"), *total], [], width)]
+        period = Span(f"{span} ▾  ", "bold", "screen.period")
+        counts = [period, *dashboard.outcome_counts(found.total, width - len(period.text))]
+        success = [Span(f"{rate} success")] * bool(rate)
+        lines = [first_to_fit(width, joined([counts, success]), counts)]
         if (height := min(10, (self.app.size.height - 4) // 5)) >= 3:
             chosen = len(self._columns) - 1 - self._days_back
             lines += chart.chart(self._columns, chosen, width, height)
@@ -202,7 +202,7 @@ class DashboardScreen(FilteredPage, TabPage):
     async def action_column(self, number: int) -> None:
         self._days_back = len(self._columns) - 1 - number
         await self._lay_out()
-        await self._open(dashboard.day_entry(self._columns[number]))
+        await self._open(dashboard.day_entry(self._columns[number], self.size.width))
 
     async def action_period(self) -> None:
         from runglass.tui.dialogs.picker import Choice, Picker

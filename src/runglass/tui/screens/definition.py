@@ -10,8 +10,8 @@ from textual.widget import Widget
 from runglass.actions.pipelines import RunDefinition, definition_of
 from runglass.formats import words
 from runglass.model.runs import Run
-from runglass.tui.drawing.frames import tab, tab_row
-from runglass.tui.drawing.spans import Line, Span, joined, spread, text_of
+from runglass.tui.drawing.frames import empty_state, tab, tab_row
+from runglass.tui.drawing.spans import Line, Span, first_to_fit, joined, spread, text_of, width_of
 from runglass.tui.screens.reading import ReadingPage
 from runglass.tui.sources.base import Held
 from runglass.tui.widgets.rows import Lines
@@ -72,15 +72,17 @@ class DefinitionScreen(ReadingPage):
             today = Span("no file today" if changes is None else "the same as today's", "muted")
         since = [Span(f"from {words.moment(revision.created_at)}", "muted")] * (width >= 90)
         title = self.title_row(self.title_line("Definition"), width)
-        return [title, spread(tab_row(tabs), joined([since, [today]]), width)]
+        row = tab_row(tabs)
+        state = joined([since, [today]]), [today.part(0, 1)] * bool(changes)
+        return [title, spread(row, first_to_fit(width - width_of(row) - 2, *state), width)]
 
     async def action_switch(self) -> None:
         await self.action_show(not self._on_changes)
 
     async def action_show(self, on_changes: bool) -> None:
         self._on_changes, changes = on_changes, self._found.changes
-        said = "Its file is gone or broken." if changes is None else "Nothing has changed."
-        self.rows.empty = [[Span(said, "muted")]]
+        said = "Its file is gone or broken" if changes is None else "Nothing has changed"
+        self.rows.empty = empty_state(said)
         source = self._found.revision.source
         await self.rows.show(Held(_changed(changes or []) if on_changes else _numbered(source)))
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from runglass.tui.drawing.spans import Line, Span, hint
+from runglass.tui.drawing.frames import CLEAR, empty_state
+from runglass.tui.drawing.spans import Line
 from runglass.tui.screens.page import Page
 from runglass.tui.widgets.filter_bar import FilterBar
 from runglass.tui.widgets.marking import MarkedRows
@@ -11,10 +12,7 @@ from runglass.tui.widgets.rows import Rows
 
 
 def no_matches(noun: str) -> list[Line]:
-    return [
-        [Span(f"No {noun} matches the filter", "bold")],
-        hint("Esc", "clear filters", "screen.clear_filters"),
-    ]
+    return empty_state(f"No {noun} matches the filter", CLEAR)
 
 
 class FilteredPage(Page):

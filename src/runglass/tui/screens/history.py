@@ -151,7 +151,7 @@ class HistoryScreen(FilteredPage, TabPage, RunPage):
         # A fixed height, so that the list above never moves.
         height = 1 if width >= 150 else 2 if width >= 76 else 3
         rows = flowed(parts, width)
-        if 110 <= width < 150 and self.app.size.height >= 30:
+        if width >= 110 and self.app.size.height >= 30:
             # Here a reason shares its run's row, and is often cut short.
             reason = [Span(run.error, status_look(run.status))] if run and run.error else []
             rows, height = [reason, *rows] if reason else rows, height + 1

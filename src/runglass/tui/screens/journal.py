@@ -31,18 +31,21 @@ _LOOKS = {
     "unknown": "warning",
     "debug": "muted",
 }
+_SIGNS = {"error": "✗ ", "warning": "! "}
 
 
 class _Events(Rows[Event]):
     def draw(self, item: Event, index: int, width: int) -> list[Line]:
         moment = round(datetime.fromisoformat(item.time).timestamp() * 1000)
         is_turn = item.event.startswith(("step_", "run_"))
+        said, step = _said(item), cell(item.step or "", min(14, width // 9), "muted")
+        where = [Span(f"{words.clock(moment, millis=True)} ", "muted"), step, Span(" ")]
         row = [
-            Span(f"{words.clock(moment, millis=True)} " * (width >= 60), "muted"),
-            cell(item.step or "", min(14, width // 9), "muted"),
-            Span(f" {item.event.replace('_', ' '):<14} ", "bold" if is_turn else "muted"),
+            *where * (width >= 60),
+            Span(f"{item.event.replace('_', ' '):<13} ", "bold" if is_turn else "muted"),
+            Span(_SIGNS.get(said.look, "  "), said.look),
         ]
-        return [[*row, _said(item)]]
+        return [[*row, said]]
 
 
 def _said(event: Event) -> Span:

@@ -15,7 +15,7 @@ from runglass.model.operations import ListedOperation, Outcome
 from runglass.model.runs import Run
 from runglass.store import history
 from runglass.tui.drawing.frames import rule
-from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, wrapped
+from runglass.tui.drawing.spans import Line, Span, cell, flowed, hint, joined, wrapped
 from runglass.tui.jobs import Job
 from runglass.tui.screens.filtered import FilteredPage, no_matches
 from runglass.tui.screens.run_keys import RUN_KEYS, RunPage
@@ -59,23 +59,27 @@ class OperationList(DatedTable[ListedOperation]):
         columns = [
             cell(operation.outcome.replace("_", " "), outcome * (width >= 100), look),
             cell(str(item.run.id), number, "muted", right=True),
-            cell(item.run.name, min(name, width // 5)),
-            cell(item.step or "", min(step, width // 7), "muted"),
+            cell(item.run.name, min(name, max(10, width // 5))),
+            cell(item.step or "", min(step, width // 7) * (width >= 60), "muted"),
             cell(item.step_type or "", step_type * (width >= 100), "muted"),
         ]
         unusual = operation.outcome is not Outcome.PROCESSED and width < 100
         error = operation.error_type or operation.outcome.replace("_", " ") * unusual
-        if f"→ {error}" in (operation.detail or "") and width >= 100:
-            error = ""
+        detail = _detail(item)
+        if error and f"→ {error}" in (operation.detail or ""):
+            # The detail holds the error, so a narrow row shows only that part of it.
+            said = detail[0].text
+            start = said.find(f"→ {error}") + 2 if width < 100 else 0
+            error, detail = "", [Span(said[start:], look, tip=said)]
         # An item with nothing after it may take the rest of the row.
-        size = min(label, width // 7) if error or operation.detail else 0
+        size = min(label, max(11, width // 7)) if error or operation.detail else 0
         columns.append(cell(operation.item, size) if size else Span(operation.item))
         return [
             [
                 Span(f"{words.clock(operation.time)} " * (width >= 60), "muted"),
                 Span(f"{icon} ", look, tip=operation.outcome),
                 *(span for column in columns if column.text for span in (column, gap)),
-                *joined([[Span(error, look)] * bool(error), _detail(item)], ": "),
+                *joined([[Span(error, look)] * bool(error), detail], ": "),
             ]
         ]
 
@@ -217,7 +221,7 @@ class OperationsScreen(FilteredPage, TabPage, RunPage):
         # A fixed height, so that the list above never moves.
         return [
             rule(width),
-            joined([Span(fact, "muted")] for fact in about if fact),
+            flowed(([Span(fact, "muted")] for fact in about if fact), width)[0],
             *[*wrapped(joined(parts), width), []][:2],
         ]
 

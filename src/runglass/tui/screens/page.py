@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -135,7 +136,12 @@ class Page(Screen[None], inherit_bindings=False):
     def _draw_notice(self, width: int) -> list[Line]:
         rows = [row for line in self._notice for row in wrapped(line, width, 2)]
         most = max(2, self.app.size.height // 2)
-        return rows if len(rows) <= most else [*rows[: most - 1], self._notice[-1]]
+        if len(rows) <= most:
+            return rows
+        if len(self._notice) == 1:
+            return [*rows[: most - 1], [*chain.from_iterable(rows[most - 1 :])]]
+        # A row for each line, so that a warning is not lost to the long line above it.
+        return [*self._notice[:-1][: most - 1], self._notice[-1]]
 
     def title_row(self, title: Line, width: int, note: Line | None = None) -> Line:
         """The first row of a screen that was opened from another."""

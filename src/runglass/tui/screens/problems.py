@@ -42,7 +42,8 @@ _NONE: list[Line] = [
 _NO_MATCHES = no_matches("failure")
 _NO_HOSTS: list[Line] = [
     [Span("No run has failed on a call to a remote host", "bold")],
-    hint("b", "group by cause", "screen.regroup"),
+    [],
+    hint("b", "group by cause", "screen.regroup(False)"),
 ]
 
 
@@ -73,7 +74,8 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
         Binding("r", "retry_all", "retry all", tooltip="Retry its runs: one trial, then the rest"),
         Binding("x", "stop_retrying", "stop", tooltip="Start no more of these retries"),
         Binding("M", "resolve_all", "resolve", tooltip="Mark its runs as resolved, with a note"),
-        Binding("b", "regroup", "by host", tooltip="Group by remote host, or by cause"),
+        Binding("b", "regroup(True)", "by host", tooltip="Group by remote host"),
+        Binding("b", "regroup(False)", "by cause", tooltip="Group by cause"),
         Binding("d", "on_run('compare')", "compare", tooltip="Compare its latest run"),
         Binding("c", "on_run('curl')", "curl", tooltip="Copy its latest failed call as curl"),
         Binding("I", "on_run('note')", tooltip="Copy an incident note", show=False),
@@ -183,6 +185,8 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("retry_all", "resolve_all"):
             return bool(self.rows.current and self.rows.current.unresolved and not self._group)
+        if action == "regroup":
+            return parameters != (self._by_host,)
         if action == "stop_retrying":
             return self._group is not None
         return super().check_action(action, parameters)
@@ -190,8 +194,8 @@ class ProblemsScreen(FilteredPage, TabPage, RunPage):
     async def run_open(self, run: Run) -> None:
         await self.app.action_open_run(run.id)
 
-    async def action_regroup(self) -> None:
-        self._by_host = not self._by_host
+    async def action_regroup(self, by_host: bool) -> None:
+        self._by_host = by_host
         await self._filter(self.filter_bar.wanted)
 
     async def action_resolve_all(self) -> None:

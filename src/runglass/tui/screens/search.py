@@ -15,7 +15,7 @@ from runglass.model.runs import Run
 from runglass.model.search import Hit, Match, Mode, Results
 from runglass.store import history, indexer, transactions
 from runglass.store.search import search
-from runglass.tui.drawing.frames import alternative, rule
+from runglass.tui.drawing.frames import alternative, empty_state, rule
 from runglass.tui.drawing.icons import status_icon
 from runglass.tui.drawing.spans import Line, Span, cell, hint, joined, width_of, wrapped
 from runglass.tui.jobs import from_thread
@@ -243,12 +243,12 @@ class SearchScreen(FilteredPage, RunPage):
         self.redraw()
 
     def _nothing_found(self, wanted: Filter) -> list[Line]:
-        lines: list[Line] = [[Span(f"Nothing holds “{self._asked}”", "bold")]]
+        hints: list[Line] = []
         if self._mode is Mode.WORDS:
-            lines.append(hint("m", "also look inside words", "screen.next_mode"))
+            hints.append(hint("m", "also look inside words", "screen.next_mode"))
         if wanted != Filter():
-            lines.append(hint("Esc", "search all runs", "screen.clear_filters"))
-        return lines
+            hints.append(hint("Esc", "search all runs", "screen.clear_filters"))
+        return empty_state(f"Nothing holds “{self._asked}”", *hints)
 
     async def _open(self, hit: Hit) -> None:
         from runglass.tui.screens.run.landing import open_hit
@@ -265,6 +265,8 @@ class SearchScreen(FilteredPage, RunPage):
         if results.progress < 1:
             state = "searching, Esc stops" if self.lookup.busy else "stopped"
             return f"{found} · {results.progress:.0%} · {state}"
+        if not results.hits:
+            return found
         runs = words.count(len({hit.run.id for hit in results.hits}), "run")
         return f"the newest {found}" if results.more else f"{found} in {runs}"
 

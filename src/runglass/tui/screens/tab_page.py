@@ -66,10 +66,10 @@ class TabPage(Page):
         if state and state.working:
             who = f"{len(state.hosts)} runners" if len(state.hosts) > 1 else "runner"
             load = f" {state.busy}/{state.concurrency}" if state.concurrency else ""
-            return [
-                Span("● ", "success"),
-                Span(f"{who}{load}", "muted", tip=", ".join(state.hosts)),
-            ]
+            said, hosts = f" {who}{load}", ", ".join(state.hosts)
+            if room < len(said) + 3:
+                return [Span("●", "success", tip=f"{who}{load}: {hosts}")]
+            return [Span("●", "success"), Span(said, "muted", tip=hosts)]
         return []
 
     async def action_next_tab(self, direction: int) -> None:

@@ -10,7 +10,7 @@ from textual.widget import AwaitMount
 from runglass.formats import words
 from runglass.formats.media import Shape
 from runglass.model.errors import InputError
-from runglass.tui.drawing.frames import alternative
+from runglass.tui.drawing.frames import CLEAR, alternative, empty_state
 from runglass.tui.drawing.spans import Line, Span, joined, spread
 from runglass.tui.jobs import imported
 from runglass.tui.screens.run.pane import Pane
@@ -132,8 +132,10 @@ class Browser(Pane):
                 self.filtering.found()
 
     def say_if_empty(self, said: str) -> None:
-        said = "Nothing matches. Esc clears the filter." if self.kept else said
-        self.rows.empty = [[Span(said, "muted")]] if said else []
+        if self.kept:
+            self.rows.empty = empty_state("Nothing matches the filter", CLEAR)
+        else:
+            self.rows.empty = empty_state(said) if said else []
 
     async def follow_cursor(self) -> None:
         self.arrange_parts()

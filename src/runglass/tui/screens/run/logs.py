@@ -12,6 +12,7 @@ from runglass.formats.colours import styled
 from runglass.formats.display import strip_colour
 from runglass.model.status import Level
 from runglass.store.logs import LogQuery
+from runglass.tui.drawing.frames import CLEAR, empty_state
 from runglass.tui.drawing.icons import step_icon, step_title
 from runglass.tui.drawing.spans import Line, Span, divide, joined, width_of
 from runglass.tui.screens.run.pane import OpenRun, Pane
@@ -162,11 +163,11 @@ class LogsPane(Pane):
         if log.is_behind(self._stop):
             rows.empty = [[Span("Filtering…", "muted")]]
         elif run.log_lines:
-            rows.empty = [[Span("No line matches. Esc clears the filter.", "muted")]]
+            rows.empty = empty_state("No line matches the filter", CLEAR)
         elif run.details.get("record_expired"):
-            rows.empty = [[Span("Its log has expired.", "muted")]]
+            rows.empty = empty_state("Its log has expired")
         else:
-            rows.empty = [[Span("No lines yet." if run.active else "It logged nothing.", "muted")]]
+            rows.empty = empty_state("No lines yet" if run.active else "It logged nothing")
         if self._wanted_line is not None:
             rows.view.cursor = log.place_of(self._wanted_line), 0
             rows.seen = log.count

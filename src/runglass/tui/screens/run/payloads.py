@@ -79,9 +79,9 @@ class PayloadsPane(Browser):
 
     async def reload(self) -> None:
         count, step, rows = await self.count(), self.open_run.step, self.rows
-        none = "No payloads yet." if self.open_run.run.active else "This run has no payloads."
+        none = "No payloads yet" if self.open_run.run.active else "This run has no payloads"
         if self.open_run.run.details.get("record_expired"):
-            none = "Its payloads have expired."
+            none = "Its payloads have expired"
         self.say_if_empty(none if step is None else "")
         before, self._listed = self._listed, (step, self._inputs)
         if before == self._listed:

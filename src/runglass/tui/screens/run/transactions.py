@@ -62,8 +62,8 @@ class TransactionsPane(Browser):
         count, run, step = await self.count(), self.open_run.run, self.open_run.step
         who = "This run" if not step else self.open_run.step_name(step)
         who = "Outside its steps, this run" if step == 0 and run.transactions else who
-        said = f"{who} has made no calls yet." if run.active else f"{who} has no recorded calls."
-        self.say_if_empty("Its calls have expired." if run.details.get("record_expired") else said)
+        said = f"{who} has made no calls yet" if run.active else f"{who} has no recorded calls"
+        self.say_if_empty("Its calls have expired" if run.details.get("record_expired") else said)
         if self._listed == (step,):
             await self.list_up_to(count)
             return
@@ -132,8 +132,8 @@ class TransactionsPane(Browser):
 
     def status(self) -> tuple[Line, Line]:
         call = self.rows.current
-        host = [Span(words.host(call.url), "muted")] if call else []
-        return joined([self.position("call"), host]), self.progress()
+        host = words.host(call.url) if call else ""
+        return joined([self.position("call"), [Span(host, "muted")] * bool(host)]), self.progress()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "side":
