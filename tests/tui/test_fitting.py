@@ -2,6 +2,8 @@
 
 import pytest
 
+from runglass.model.payloads import Payload
+from runglass.model.runs import Step
 from runglass.model.status import Status
 from runglass.tui.drawing.icons import tallies
 from runglass.tui.drawing.spans import Span, text_of, wrapped
@@ -76,3 +78,13 @@ async def test_the_footer_names_the_grouping_that_its_key_leads_to(store):
         await user.sees("b by host", "1 problem")
         await user.press("b")
         await user.sees("b by cause", "1 host")
+
+
+async def test_a_step_s_long_error_leaves_room_for_its_payload(store):
+    def fill(recording):
+        recording.emit(Step(1, "push", "http", Status.FAILED, error="It broke badly. " * 20))
+        recording.payload(Payload(b'{"a": 1}', 1))
+
+    async with exploring(store, await add_run(store, fill=fill), size=TINY) as user:
+        await user.press("2", "t", *"push", "enter")
+        await user.sees("✗ It broke", "Payload 1")

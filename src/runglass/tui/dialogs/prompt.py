@@ -46,7 +46,6 @@ class Prompt(Dialog):
             await self.close()
 
     def _draw_remark(self, width: int) -> list[Line]:
-        said = Span(self._advice, "muted")
         if self._problem and self._problem[0] == self.field.value:
-            said = Span(f"✗ {self._problem[1]}", "error")
-        return [*wrapped([said], width), []]
+            return [*wrapped([Span(f"✗ {self._problem[1]}", "error")], width, 2), []]
+        return [*wrapped([Span(self._advice, "muted")], width), []]

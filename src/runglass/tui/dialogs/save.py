@@ -91,7 +91,7 @@ class SaveDialog(Dialog):
 
     def _draw_remark(self, width: int) -> list[Line]:
         if self._problem:
-            return [*wrapped([Span(f"✗ {self._problem}", "error")], width), []]
+            return [*wrapped([Span(f"✗ {self._problem}", "error")], width, 2), []]
         if self._written:
             return [[Span(f"{words.size(self._written)} written… Esc stops", "running")], []]
         return [[Span("Only you will be able to read it.", "muted")], []]

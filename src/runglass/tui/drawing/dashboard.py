@@ -17,7 +17,7 @@ from runglass.tui.drawing.spans import Line, Span, cell, fit, shown_width, sprea
 
 _FAILED = "status:failed,stopped"
 _NEW_PROBLEMS = 3
-_MIN_SHARES = 12
+_MIN_SHARES, _MAX_SHARES = 12, 60
 _TITLES = ("Runs", "Success", "Failed", "Median", "p95", "Score")
 _SIZES = (10, 9, 8, 9, 9, 7)
 
@@ -54,7 +54,7 @@ def news_entries(news: News, width: int) -> Iterator[Entry]:
         failures = Span(f" {words.count(news.runs.failed, 'failure')}")
         yield Entry([status_icon(Status.FAILED), failures], f"{_FAILED} {since}", section, False)
     if ended := news.ended_badly:
-        late = Span(f" {words.count(len(ended), 'run')} that had not ended then went wrong")
+        late = Span(f" {words.count(len(ended), 'earlier run')} went wrong since")
         ids = ",".join(map(str, ended))
         yield Entry([status_icon(Status.FAILED), late], f"id:{ids}", section, False)
     for problem in news.problems[:_NEW_PROBLEMS]:
@@ -100,7 +100,7 @@ def pipeline_entries(stats: Stats, width: int) -> Iterator[Entry]:
         )
         name = cell(figures.name or "all", room, "" if figures.name else "bold")
         line = [name, *(cell(values[n][0], _SIZES[n], values[n][1], right=True) for n in shown)]
-        if (rest := width - width_of(line) - 3) >= _MIN_SHARES:
+        if (rest := min(_MAX_SHARES, width - width_of(line) - 3)) >= _MIN_SHARES:
             line += [Span("   "), *_shares(figures, rest)]
         terms = f"pipeline:{quote(figures.name)}" if figures.name else ""
         yield Entry(fit(line, width), terms, section)

@@ -34,7 +34,7 @@ def problem_rows(problem: Problem, width: int) -> list[Line]:
     seen = _period(problem.first_seen, problem.last_seen)
     if width >= _ONE_ROW_FROM:
         runs = cell(words.count(problem.runs, "run"), _RUNS, "bold", right=True)
-        where = [cell(" · ".join(about), width // 5, "muted"), Span("  ")]
+        where = [cell(" · ".join(about), width // (5 if problem.id else 2), "muted"), Span("  ")]
         when = [*trend(problem, look), cell(seen, _PERIOD, "muted", right=True)]
         return [spread([icon, state, runs, Span("  "), first[-1]], where + when, width)]
     count = Span(f"  {words.count(problem.runs, 'run') + ' ':<{_STATE}}", "bold")

@@ -46,7 +46,7 @@ class NotificationList(MarkedRows[Notification], DatedTable[Notification]):
         columns = [
             Span(words.clock(item.time) * (width >= 70), "muted"),
             cell(status.text, drawing.STATUS_WIDTH, status.look),
-            cell(item.pipeline or "", min(pipeline, width // 4)),
+            cell(item.pipeline or "", min(pipeline, width // 5)),
             cell(item.event, min(event, 19 if wide or not item.pipeline else 11)),
             cell(f"→ {item.receiver}", 2 + min(receiver, width // 4 if wide else width), "muted"),
             cell(item.channel, 9 * (width >= 140), "muted"),

@@ -16,6 +16,7 @@ from runglass.tui.sources.content import FIRST_BYTES, Content
 from runglass.tui.widgets.rows import Rows
 
 _PREVIEW_BYTES = 400
+_ROOMY_ROWS = 16
 
 
 class PayloadList(Rows[Payload]):
@@ -152,6 +153,8 @@ class PayloadsPane(Browser):
         if said:
             calls = link(f"See its {words.count(self._calls, 'call')} in tab 3", "screen.show(2)")
             lines.append([Span(f"{said}  ", "muted"), *[calls] * bool(self._calls)])
+        if self.app.size.height < _ROOMY_ROWS:
+            return lines[:1]
         return [row for line in lines for row in wrapped(line, width)[:3]]
 
     def status(self) -> tuple[Line, Line]:
