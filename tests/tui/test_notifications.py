@@ -5,7 +5,7 @@ from runglass.model.payloads import Payload
 from runglass.model.status import Status
 from runglass.notify import wake
 from runglass.runner.pruning import prune
-from runglass.store import runs
+from runglass.store import notifications, runs
 from tests.support.factories import add_run, call
 from tests.support.notifying import Post, configure, hook, listed
 from tests.support.server import Reply
@@ -53,6 +53,25 @@ async def test_the_delivery_log_follows_attempts_and_leads_to_the_run(store, pos
         await user.sees("Logs", "Summary")
         await user.press("4")
         await user.sees("Notified  Told json://", "Could not tell json://")
+
+
+async def test_a_key_has_its_row_while_the_list_is_read_again(store, post, monkeypatch):
+    read, chosen = notifications.get_many, []
+    async with exploring(store) as user:
+        await open_tab(user)
+        await user.sees("4 notifications")
+        page = user.app.page
+
+        def watched(sql, ids):
+            chosen.append(page.current())
+            return read(sql, ids)
+
+        monkeypatch.setattr(notifications, "get_many", watched)
+        await add_run(store, "late", Status.FAILED, end={"error": "It broke"})
+        await post.turn()
+        await user.sees("6 notifications", "late")
+    assert chosen
+    assert None not in chosen
 
 
 async def test_filters_by_typing_and_by_picker(store, post):
