@@ -127,6 +127,11 @@ ITEM = jsonvalues.loads(
         ("{{ item.n.startswith('1') }}", "true"),
         ("{% for i in item.items %}{{ i.p }};{% endfor %}", '"0.10;0.20;"'),
         ("{{ {'z': 1, 'a': item.no} | tojson }}", '"{\\"z\\":1,\\"a\\":null}"'),
+        ("{{ '%*d' % (10, 123456789) }}", '" 123456789"'),
+        ("{{ '{:0{}d}'.format(123456789, 10) }}", '"0123456789"'),
+        ("{{ [1] | batch(2, 123456789) | list }}", "[[1,123456789]]"),
+        ("{{ [1] | batch(123456789) | list }}", "[[1]]"),
+        ("{{ [1] | slice(2, 123456789) | list }}", "[[1],[123456789]]"),
     ],
 )
 def test_expressions_keep_types_and_digits(source, expected):

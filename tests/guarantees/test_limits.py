@@ -71,6 +71,10 @@ def beyond_the_parsers():
         ("expression", b"'%099999999999d' % 1", "A width can be at most"),
         ("expression", b"'%*d' | format(10 ** 11, 1)", "A width can be at most"),
         ("expression", b"'{:>99999999999}'.format(1)", "A width can be at most"),
+        ("expression", b"'{:>{}}'.format(1, '99999999999')", "A width can be at most"),
+        ("expression", b"'{n:>{n}}'.format_map({'n': 10 ** 11})", "A width can be at most"),
+        ("expression", b"'%d%%%*d' % (1, 10 ** 11, 1)", "A width can be at most"),
+        ("expression", b"[1] | slice(10 ** 11) | list", "A width can be at most"),
         ("expression", b"range(10 ** 9) | list", "Range too big"),
         ("filter", b"a " * deep, "at most 100 words"),
     ]:

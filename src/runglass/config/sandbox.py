@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import partial, wraps
-from string import Formatter
+from itertools import islice
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, UndefinedError
-from jinja2.filters import do_format, do_int
+from jinja2.filters import do_batch, do_format, do_int
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 
 from runglass.formats import jsonvalues
 from runglass.formats.words import shorten
@@ -29,8 +29,8 @@ _ARITHMETIC = {
     "**": operator.pow,
 }
 _NUMBER = re.compile(r"[+-]?(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][+-]?\d{1,3})?")
-_PLACEHOLDER = re.compile(r"%%|%(?:\([^()]*+\))?([-+# \d.*]*+)")
-_PADDING_FILTERS = ("center", "indent", "batch", "slice")
+_PLACEHOLDER = re.compile(r"%%|(%)(?:\([^()]*+\))?([-+# \d.*]*+)")
+_PADDING_FILTERS = ("center", "indent", "slice")
 _PADDING_METHODS = ("center", "ljust", "rjust", "zfill", "expandtabs")
 _REQUIRED = object()
 
@@ -69,8 +69,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             return None
 
         def checked(*args: Any, **kwargs: Any) -> str:
-            sizes = " ".join(size or "" for _, _, size, _ in Formatter().parse(value.__self__))
-            _check_sizes(sizes, [*args, *kwargs.values()] if "{" in sizes else ())
+            if ":" in value.__self__:
+                given = ((), args[0]) if value.__name__ == "format_map" and args else (args, kwargs)
+                _WidthChecker(self).vformat(value.__self__, *given)
             return method(*args, **kwargs)
 
         return checked
@@ -99,27 +100,45 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return _ARITHMETIC[operator](left, right)
 
 
+class _WidthChecker(SandboxedFormatter):
+    """It sees each width as it will be used, also one that another field gives."""
+
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        _check_widths(_numbers_in(format_spec))
+        return super().format_field(value, format_spec)
+
+
 def _check_widths(values: Iterable[Any]) -> None:
     if any(isinstance(value, int) and abs(value) > MAX_REPEATED for value in values):
         raise InputError(f"a width can be at most {MAX_REPEATED:,}")
 
 
 def _check_placeholders(pattern: str, values: Iterable[Any]) -> None:
-    sizes = " ".join(_PLACEHOLDER.findall(pattern))
-    _check_sizes(sizes, values if "*" in sizes else ())
+    """Each `*` takes its width from the values, before the placeholder takes its own."""
+    remaining = iter(values)
+    for is_placeholder, sizes in _PLACEHOLDER.findall(pattern):
+        if is_placeholder:
+            _check_widths([*_numbers_in(sizes), *islice(remaining, sizes.count("*"))])
+            next(remaining, None)
 
 
-def _check_sizes(written: str, given: Iterable[Any]) -> None:
-    _check_widths([*map(int, re.findall(r"\d{1,20}", written)), *given])
+def _numbers_in(sizes: str) -> Iterable[int]:
+    return map(int, re.findall(r"\d{1,20}", sizes))
 
 
 def _bounded(padding: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(padding)
     def checked(*args: Any, **kwargs: Any) -> Any:
-        _check_widths([*args[1:], *kwargs.values()])
+        own = args[hasattr(padding, "jinja_pass_arg") :]
+        _check_widths([*own[1:2], kwargs.get("width"), kwargs.get("slices")])
         return padding(*args, **kwargs)
 
     return checked
+
+
+def _batch(value: Any, linecount: int, fill_with: Any = None) -> Any:
+    _check_widths(() if fill_with is None else [linecount])
+    return do_batch(value, linecount, fill_with)
 
 
 def _format(pattern: Any, *args: Any, **kwargs: Any) -> str:
@@ -209,6 +228,7 @@ def _exact_sum(values: Any, attribute: str | None = None, start: Any = 0) -> Any
 SANDBOX = _Sandbox(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False)
 SANDBOX.filters.update(
     {name: _bounded(SANDBOX.filters[name]) for name in _PADDING_FILTERS},
+    batch=_batch,
     format=_format,
     tojson=lambda value: jsonvalues.dumps(plain_value(value)).decode(),
     fromjson=lambda text: jsonvalues.loads(defined(text)),
