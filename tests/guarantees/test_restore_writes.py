@@ -1,6 +1,8 @@
 """A backup that replaces a store sends nothing that the store had sent since."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -129,6 +131,136 @@ async def test_files_handled_since_start_no_run(home, server, shop, backup):
         elif name == "b.csv":
             restore(backup)
     assert shop.invoices == ["a.csv", "b.csv", "c.csv"]
+
+
+def test_a_cursor_set_by_hand_since_stays_there(home, server, shop, backup):
+    install(home, FETCH + PUSH, api=server.url)
+    runglass("run", "job")
+    runglass("backup", backup)
+    shop.orders += [2, 3]
+    runglass("pipelines", "cursor", "job", "--set", 2)
+    restore(backup)
+    runglass("run", "job")
+    assert shop.invoices == [1, 3]
+    runglass("pipelines", "cursor", "job", "--reset")
+    restore(backup)
+    runglass("run", "job")
+    assert shop.invoices == [1, 3, 2]
+
+
+def test_a_store_begun_afresh_gives_its_cursor_too(home, server, shop, backup):
+    install(home, FETCH + PUSH, api=server.url)
+    runglass("run", "job")
+    runglass("backup", backup)
+    shop.orders += [2]
+    runglass("run", "job")
+    shutil.rmtree(home.store)
+    runglass("pipelines", "cursor", "job", "--set", 2)
+    shop.orders += [3]
+    runglass("run", "job")
+    restore(backup)
+    runglass("run", "job")
+    assert shop.invoices == [1, 2, 3]
+
+
+def test_an_older_store_takes_no_cursor_back(home, server, shop, backup, tmp_path):
+    install(home, FETCH + PUSH, api=server.url)
+    runglass("run", "job")
+    runglass("backup", older := tmp_path / "older.db")
+    shop.orders += [2]
+    runglass("run", "job")
+    runglass("backup", backup)
+    shutil.rmtree(home.store)
+    restore(older)
+    restore(backup)
+    runglass("run", "job")
+    assert shop.asked == [0, 1, 2]
+
+
+def test_what_pruning_has_forgotten_is_not_read_again(home, server, shop, backup):
+    install(home, FETCH + PUSH, api=server.url)
+    runglass("run", "job")
+    runglass("backup", backup)
+    shop.answers = {5: 422}
+    for order in (2, 3, 4, 5):
+        shop.orders += [order]
+        runglass("run", "job", expect=3 * (order == 5))
+    home.settings.write_text('[retention]\ndefault = "1ms"\n')
+    runglass("prune")
+    home.settings.write_text("")
+    shop.answers = {}
+    restore(backup)
+    restore(backup)
+    runglass("run", "job")
+    assert shop.invoices == [1, 2, 3, 4, 5]
+
+
+def test_items_that_a_run_of_the_backup_went_on_to_keep_are_read_again(home, server, shop, backup):
+    install(home, FETCH + PUSH, api=server.url)
+    listing = server.routes["/orders"]
+    server.routes["/orders"] = lambda request: runglass("backup", backup) and listing(request)
+    shop.orders, shop.answers = [1, 2], {1: 422}
+    runglass("run", "job", expect=3)
+    server.routes["/orders"], shop.orders, shop.answers = listing, [1, 2, 3], {}
+    runglass("run", "job")
+    restore(backup)
+    runglass("retry", 1)
+    assert shop.invoices == [2, 3, 1]
+
+
+def test_a_step_added_and_renamed_since_keeps_its_writes(home, server, shop, backup):
+    runglass("exec", "true")
+    runglass("backup", backup)
+    shop.orders, shop.answers = [1, 2], {1: 422}
+    for name in ("push", "send"):
+        install(
+            home, FETCH + PUSH.replace("push", name).replace("review", "continue"), api=server.url
+        )
+        runglass("run", "job", expect=3)
+    restore(backup)
+    runglass("run", "job", expect=3)
+    assert shop.invoices == [2]
+
+
+def test_a_damaged_ledger_does_not_cost_the_cursor(home, server, shop, backup):
+    install(home, FETCH + PUSH, api=server.url)
+    runglass("run", "job")
+    runglass("backup", backup)
+    shop.orders += [2]
+    runglass("run", "job")
+    with closing(sqlite3.connect(home.database)) as store:
+        store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        [(page,)] = store.execute("SELECT rootpage FROM sqlite_master WHERE name = 'writes'")
+    with home.database.open("r+b") as file:
+        file.seek((page - 1) * PAGE_BYTES)
+        file.write(bytes(PAGE_BYTES))
+    assert "could not be read" in restore(backup)
+    runglass("run", "job")
+    assert shop.invoices == [1, 2]
+
+
+def test_a_syncs_later_run_is_named_if_its_input_is_lost(home, server, shop, backup):
+    install(home, FETCH + PUSH, api=server.url)
+    runglass("run", "job")
+    runglass("backup", backup)
+    server.routes["/orders"] = lambda _: Reply({}, 400)
+    runglass("run", "job", expect=1)
+    (home.path / "input.json").write_text("{}")
+    runglass("run", "job", "--input", home.path / "input.json", expect=1)
+    assert "can't retry: 3." in restore(backup)
+
+
+async def test_a_definition_deployed_since_is_not_deployed_again(home, server, shop, backup):
+    runglass("exec", "true")
+    runglass("backup", backup)
+    install(home, f"triggers: [deploy]\n{PLAIN}", api=server.url)
+    async with serving():
+        await until(lambda: len(shop.invoices) == 2)
+    restore(backup)
+    install(home, "triggers: [deploy]\nsteps: [{id: make, map: 1}]", "last")
+    async with serving():
+        await until(lambda: any(run["name"] == "last" for run in runglass_json("ls")))
+    assert [run["name"] for run in runglass_json("ls")] == ["last", "true"]
 
 
 def test_other_keys_are_named_until_the_right_ones_are_there(home, server, shop, backup, tmp_path):

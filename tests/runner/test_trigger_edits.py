@@ -8,9 +8,11 @@ import pytest
 
 from runglass.config.catalog import Catalog, find_definition
 from runglass.model.errors import InputError
+from runglass.model.runs import DEFAULT_ENVIRONMENT
 from runglass.runner.triggers import handled_files
 from runglass.runner.triggers.files import FileWatches
 from runglass.runner.triggers.followers import Followers
+from runglass.store import marks
 from tests.runner.test_triggers import ECHO, all_runs, around
 
 AFTER = f"triggers: [{{after: source}}]{ECHO}"
@@ -78,7 +80,19 @@ def test_another_hosts_list_never_hides_a_new_delivery(inbox):
     theirs = handled_files.sort_out(inbox, {"a.json": "then"}, {}, "there").all
     assert changed({"there": theirs}) == []
     assert changed({"there": theirs, "here": {}}) == ["a.json"]
-    assert changed({"there": {"a.json": ("later", "other")}, "here": theirs}) == ["a.json"]
+    assert changed({"there": {"a.json": ("later", "other", 2**62)}, "here": theirs}) == ["a.json"]
+
+
+async def test_a_list_that_nobody_keeps_up_resends_nothing(engine, inbox):
+    """Such as that of a retired host, or the one from before a migration."""
+    assert await picked_up(engine, "inbox/*") == ["a.json"]
+    mark = f"files/job/{DEFAULT_ENVIRONMENT}"
+    [handled] = json.loads(await engine.store.read(marks.get, mark)).values()
+    await engine.store.write(marks.put, mark, json.dumps({"retired": handled}))
+    (inbox / "a.json").write_text("[{}]")
+    assert await picked_up(engine, "inbox/*") == ["a.json"]
+    os.utime(inbox / "a.json", (1, 1))
+    assert await picked_up(engine, "inbox/*") == []
 
 
 async def followed(engine):

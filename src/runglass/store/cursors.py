@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 
+from runglass.model import times
 from runglass.store import ledger, marks, runs
 from runglass.store.sql import Sql, number_list
 
 STRETCH = "cursor_stretch"
 """In a run's details: where it found the cursor and where it left it. None is the start."""
+PLACED = "cursor-placed/"
+"""Before a ledger's name, marks the last run that there was when its cursor was set by hand."""
+MOVED = "cursor-moved/"
+"""The same for the time of any change, by which a restore tells the newer of two cursors."""
 
 
 def move(sql: Sql, book: str, run_id: int, position: str) -> None:
     runs.set_details(sql, run_id, **{STRETCH: [ledger.cursor(sql, book), position]})
-    ledger.save_cursor(sql, book, run_id, position)
+    put(sql, book, run_id, position, times.now())
 
 
 def leave(sql: Sql, book: str, run_id: int) -> None:
@@ -19,16 +24,25 @@ def leave(sql: Sql, book: str, run_id: int) -> None:
 
 
 def place_by_hand(sql: Sql, book: str, position: str | None) -> None:
+    # As no run has reached it, pruning forgets nothing until one moves it again.
+    put(sql, book, 0, position, times.now())
+    marks.put(sql, PLACED + book, sql.value("SELECT coalesce(max(id), 0) FROM runs"))
+
+
+def put(sql: Sql, book: str, run_id: int, position: str | None, time: int) -> None:
     if position is None:
         sql.execute("DELETE FROM cursors WHERE ledger = :book", book=book)
     else:
-        # As no run has reached it, pruning forgets nothing until one moves it again.
-        ledger.save_cursor(sql, book, 0, position)
-    marks.put(sql, f"cursor-placed/{book}", sql.value("SELECT coalesce(max(id), 0) FROM runs"))
+        ledger.save_cursor(sql, book, run_id, position)
+    marks.put(sql, MOVED + book, time)
+
+
+def moved_at(sql: Sql, book: str) -> int:
+    return int(marks.get(sql, MOVED + book) or 0)
 
 
 def was_placed_since(sql: Sql, book: str, run_id: int) -> bool:
-    return run_id <= int(marks.get(sql, f"cursor-placed/{book}") or 0)
+    return run_id <= int(marks.get(sql, PLACED + book) or 0)
 
 
 def unsent(sql: Sql, book: str, run_ids: Sequence[int]) -> list[str]:

@@ -1,12 +1,14 @@
 """Whether a file with a new size or time holds anything that its pipeline has not had."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-Handled = dict[str, Sequence[str]]
-"""By file: the stamp of its size and time, and a digest of its content."""
+from runglass.model import times
+
+Handled = dict[str, tuple[str, str, int]]
+"""By file: the stamp of its size and time, a digest of its content, and when it was handled."""
 
 
 @dataclass(slots=True)
@@ -23,14 +25,15 @@ def sort_out(
     """Blocks. `lists` has what each host has handled."""
     found = Sorted()
     for key, stamp in stamps.items():
-        contents = {listed[key][0]: listed[key][1] for listed in lists.values() if key in listed}
-        if stamp in contents:
-            found.all[key] = stamp, contents[stamp]
+        known = [listed[key] for listed in lists.values() if key in listed]
+        if entry := next((entry for entry in known if entry[0] == stamp), None):
+            found.all[key] = entry
             continue
-        found.all[key] = stamp, (content := _digest(start / key))
+        found.all[key] = stamp, (content := _digest(start / key)), times.now()
+        latest = max(known, key=lambda entry: entry[2])[1] if known else None
         # A host that is down still lists a file that has left, and come again, since.
         has_stayed = host not in lists or key in lists[host]
-        is_same = content and has_stayed and set(contents.values()) == {content}
+        is_same = content and has_stayed and content == latest
         (found.same if is_same else found.changed).append(key)
     return found
 
