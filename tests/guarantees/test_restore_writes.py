@@ -1,5 +1,6 @@
 """A backup that replaces a store sends nothing that the store had sent since."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -261,6 +262,25 @@ async def test_a_definition_deployed_since_is_not_deployed_again(home, server, s
     async with serving():
         await until(lambda: any(run["name"] == "last" for run in runglass_json("ls")))
     assert [run["name"] for run in runglass_json("ls")] == ["last", "true"]
+
+
+@pytest.mark.parametrize("is_backup_newer", [False, True])
+def test_the_later_place_of_each_trigger_holds(home, backup, is_backup_newer):
+    def places(time):
+        files = {"": {"a.csv": [f"1 {time}", f"content-{time}", time]}}
+        return {"cron/job": str(time), "files/job": json.dumps(files)}
+
+    def reach(time):
+        with closing(sqlite3.connect(home.database)) as store, store:
+            store.executemany("REPLACE INTO marks VALUES (?, ?)", places(time).items())
+
+    runglass("exec", "true")
+    reach(2 if is_backup_newer else 1)
+    runglass("backup", backup)
+    reach(1 if is_backup_newer else 2)
+    runglass("restore", backup)
+    with closing(sqlite3.connect(home.database)) as store:
+        assert places(2).items() <= set(store.execute("SELECT name, value FROM marks"))
 
 
 def test_other_keys_are_named_until_the_right_ones_are_there(home, server, shop, backup, tmp_path):
