@@ -12,7 +12,7 @@ from runglass.model.runs import DEFAULT_ENVIRONMENT
 from runglass.runner.triggers import handled_files
 from runglass.runner.triggers.files import FileWatches
 from runglass.runner.triggers.followers import Followers
-from runglass.store import marks
+from runglass.store import definitions, marks
 from tests.runner.test_triggers import ECHO, all_runs, around
 
 AFTER = f"triggers: [{{after: source}}]{ECHO}"
@@ -93,6 +93,32 @@ async def test_a_list_that_nobody_keeps_up_resends_nothing(engine, inbox):
     assert await picked_up(engine, "inbox/*") == ["a.json"]
     os.utime(inbox / "a.json", (1, 1))
     assert await picked_up(engine, "inbox/*") == []
+
+
+async def leave_and_come_back(engine, file):
+    file.unlink()
+    await FileWatches(around(engine)).tick(0)
+    file.write_text("{}")
+
+
+async def test_a_file_that_its_run_moves_aside_and_back_is_not_sent_again(engine, inbox):
+    engine.install(f"triggers: [{{files: 'inbox/*'}}]{ECHO}")
+    watches = FileWatches(around(engine))
+    for _ in range(2):
+        await watches.tick(0)
+    await leave_and_come_back(engine, inbox / "a.json")
+    await engine.execute(1)
+    assert await picked_up(engine, "inbox/*") == []
+
+
+async def test_a_file_that_leaves_during_a_pause_is_new_when_it_comes_back(engine, inbox):
+    assert await picked_up(engine, "inbox/*") == ["a.json"]
+    [run] = await all_runs(engine, "")
+    await engine.store.write(definitions.set_paused, run.name, True)
+    await leave_and_come_back(engine, inbox / "a.json")
+    assert await picked_up(engine, "inbox/*") == []
+    await engine.store.write(definitions.set_paused, run.name, False)
+    assert await picked_up(engine, "inbox/*") == ["a.json"]
 
 
 async def followed(engine):

@@ -53,8 +53,15 @@ class FileWatches:
             if before.get(key) == stamp and (key not in handled or handled[key][0] != stamp)
         }
         gone = await asyncio.to_thread(_gone, start, pattern, handled.keys() - stamps.keys())
-        if not (fresh or gone) or await store.read(_must_wait, armed):
+        if not (fresh or gone):
             return
+        # A run may move its file aside and back, which must not start the next run.
+        if await store.read(queue.active_run, armed.name, armed.environment) is not None:
+            return
+        if armed.name in await store.read(definitions.paused):
+            fresh = {}  # They are not forgotten: they start a run once it is resumed.
+            if not gone:
+                return
         found = await asyncio.to_thread(handled_files.sort_out, start, fresh, lists, host)
         remembered = {key: entry for key, entry in handled.items() if key not in gone} | found.all
         launch = _launch(armed, text, [files[key] for key in found.changed], len(found.same))
@@ -93,9 +100,3 @@ def _gone(start: Path, pattern: Pattern, keys: set[str]) -> set[str]:
         if (path.is_relative_to(folder) if pattern.deep else path.parent == folder)
         and not os.path.lexists(path)
     }
-
-
-def _must_wait(sql: Sql, armed: Armed) -> bool:
-    """The files are not forgotten: they start the next run."""
-    paused = armed.name in definitions.paused(sql)
-    return paused or queue.active_run(sql, armed.name, armed.environment) is not None
