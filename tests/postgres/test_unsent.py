@@ -19,6 +19,7 @@ from runglass.model.status import Level, Status, Trigger
 from runglass.record.recorder import Recorder
 from runglass.record.sealing import unseal_transaction
 from runglass.store import (
+    database,
     indexer,
     liveness,
     operations,
@@ -32,6 +33,7 @@ from runglass.store import (
 )
 from runglass.store.compression import decompress
 from runglass.store.database import Store
+from runglass.store.postgres import schema
 from tests.support.cli import runglass, runglass_json
 from tests.support.factories import call, messages
 from tests.support.processes import PATIENCE, waiting_for
@@ -88,6 +90,27 @@ async def test_a_command_that_never_reached_the_database_is_stored_by_the_next(s
     assert ended == [("first", Status.FAILED, 3, "far"), ("second", Status.SUCCESS, 0, "far")]
     assert (await messages(store, 1))[0] == "hi"
     assert far.home.unsent_files() == []
+
+
+async def test_a_database_that_hangs_holds_up_neither_a_job_nor_its_exit(
+    store, far, link, monkeypatch
+):
+    monkeypatch.setattr(database, "_SILENCE_SECONDS", 1)
+    monkeypatch.setitem(schema._CLIENT, "connect_timeout", 2)
+    with Recorder(far) as recorder:
+        recording = begin(recorder)
+        await recording.commit()
+        link.hang()
+        for _ in range(300):
+            recording.log(Level.INFO, "x" * 60_000)
+        recording.finish(RunFinished(Status.SUCCESS, times.now()))
+        recorder.close(patience=0)
+    assert far.unsent_files() == [recording.kept_in]
+    link.mend()
+    async with Store(far) as again:
+        await again.deliver_unsent()
+    [run] = await all_runs(store)
+    assert (run.status, run.log_lines) == (Status.SUCCESS, 300)
 
 
 async def test_all_of_a_run_waits_masked_and_private_and_serve_stores_it(store, far, link, fleet):

@@ -86,6 +86,8 @@ class Link:
         self._to, self._open, self._is_up = port, [], True
         self.cut_after = None
         """Bytes that are the last to get through. No answer to them comes back."""
+        self._flowing = threading.Event()
+        self._flowing.set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -96,11 +98,17 @@ class Link:
             with suppress(OSError, IndexError):
                 self._open.pop().shutdown(socket.SHUT_RDWR)
 
+    def hang(self):
+        """Connections stay open, and nothing passes."""
+        self._flowing.clear()
+
     def mend(self):
         self._is_up = True
+        self._flowing.set()
 
     def close(self):
         self.cut()
+        self._flowing.set()
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
@@ -126,6 +134,7 @@ class Link:
                 if self.cut_after and self.cut_after in data:
                     self.cut_after = None
                     self.cut()
+                self._flowing.wait()
                 sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_WR)

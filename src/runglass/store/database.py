@@ -24,6 +24,7 @@ Query = Callable[Concatenate[Sql, P], T]
 LOCK_PATIENCE_SECONDS = 30.0
 _RECONNECT_SECONDS = 0.25
 _REFUSAL_SECONDS = 10.0
+_SILENCE_SECONDS = 15.0
 
 
 class _Lane(aiosqlite.Connection):
@@ -56,7 +57,8 @@ class Store:
         address: StoreAddress | None = None,
         repeatable: bool = False,
     ) -> None:
-        """`repeatable` writes are harmless twice, so none waits to learn if it was committed."""
+        """`repeatable` writes are harmless twice, so none waits to learn if it was committed,
+        or for a server that has fallen silent."""
         self.home = home
         self.address = address or StoreAddress.of(home)
         self.readonly = readonly or home.readonly
@@ -258,8 +260,9 @@ class Store:
             raise
 
     def _connect(self) -> Connection:
-        give_up = None if self._repeatable else self._closing
-        return connect(self.address, self.readonly, self._patience, give_up)
+        if self._repeatable:
+            return connect(self.address, self.readonly, self._patience, None, _SILENCE_SECONDS)
+        return connect(self.address, self.readonly, self._patience, self._closing)
 
 
 def connect(
@@ -267,6 +270,7 @@ def connect(
     readonly: bool,
     patience: float = LOCK_PATIENCE_SECONDS,
     give_up: threading.Event | None = None,
+    longest_silence: float | None = None,
 ) -> Connection:
     """Blocks. Each kind of database is imported only when it is used."""
     if address.url is None:
@@ -276,7 +280,13 @@ def connect(
     try:
         from runglass.store.postgres.connection import PostgresConnection
 
-        return PostgresConnection(address, readonly=readonly, patience=patience, give_up=give_up)
+        return PostgresConnection(
+            address,
+            readonly=readonly,
+            patience=patience,
+            give_up=give_up,
+            longest_silence=longest_silence,
+        )
     except ImportError as error:
         needs = f"A store in PostgreSQL needs {error.name or 'psycopg'}"
         raise StoreError(needs, install_hint("postgres")) from None

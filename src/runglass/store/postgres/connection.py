@@ -21,6 +21,7 @@ from runglass.model.errors import (
 )
 from runglass.store.connection import Connection, Loading, Row, T, Upkeep, Values, WordIndex
 from runglass.store.postgres import dialect, leases, loading, refusals, schema, upkeep, words
+from runglass.store.postgres.driver import Driver
 from runglass.store.sql import Sql
 
 STALLED_WRITER_SECONDS = 10
@@ -34,7 +35,7 @@ _ASK_AGAIN_SECONDS = 0.25
 class PostgresConnection(Connection):
     """It connects again by itself, for the next transaction."""
 
-    driver: schema.Driver
+    driver: Driver
     shared = True
 
     def __init__(
@@ -44,17 +45,19 @@ class PostgresConnection(Connection):
         readonly: bool,
         patience: float,
         give_up: threading.Event | None = None,
+        longest_silence: float | None = None,
     ) -> None:
         """A commit that got no answer is looked up until `give_up` is set. With None it is not."""
         self.home = address.home
         self._address = address
         self._patience = patience
         self._give_up = give_up
+        self._connect = partial(schema.connect, address, longest_silence)
         self._name, self._serial = os.urandom(8).hex(), 0
         self._listening = self._cancelled = False
         self._cancelling = threading.Lock()
         with self._translated():
-            self.driver = schema.connect(address)
+            self.driver = self._connect()
             try:
                 self.readonly = schema.prepare(self.driver, address, readonly=readonly)
             except BaseException:
@@ -171,7 +174,7 @@ class PostgresConnection(Connection):
             if not self.driver.closed:
                 raise
             leases.note_outage()
-            self.driver = schema.connect(self._address)
+            self.driver = self._connect()
             self._send(statements)
 
     def _take_turn(self) -> None:

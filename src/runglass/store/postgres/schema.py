@@ -15,8 +15,7 @@ from runglass.config.store_address import StoreAddress
 from runglass.model.errors import StoreError
 from runglass.store import versions
 from runglass.store.postgres import dialect
-
-Driver = psycopg.Connection[tuple[Any, ...]]
+from runglass.store.postgres.driver import Driver
 
 TAKE_TURN = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'runglass')})"
 
@@ -54,7 +53,7 @@ class _WholeNumber(Loader):
         return int(data)
 
 
-def connect(address: StoreAddress) -> Driver:
+def connect(address: StoreAddress, longest_silence: float | None = None) -> Driver:
     try:
         given = conninfo_to_dict(address.url or "")
     except psycopg.ProgrammingError:
@@ -64,7 +63,8 @@ def connect(address: StoreAddress) -> Driver:
             "Check its options, and percent-encode the password.",
         ) from None
     options: dict[str, Any] = _CLIENT | ({} if "service" in given else _NOT_FROM_VARIABLES) | given
-    driver: Driver = psycopg.connect(autocommit=True, **options)
+    driver = Driver.connect(autocommit=True, **options)
+    driver.longest_silence = longest_silence
     driver.adapters.register_loader("numeric", _WholeNumber)
     # One type for every size of number, so that a statement is prepared once.
     driver.adapters.register_dumper(int, Int8Dumper)
@@ -83,7 +83,9 @@ def prepare(driver: Driver, address: StoreAddress, *, readonly: bool) -> bool:
             raise StoreError(
                 f"{address} is empty, or needs an upgrade", "Open it once as a user who may write."
             )
+        usual, driver.longest_silence = driver.longest_silence, None  # An upgrade may be long.
         _migrate(driver, address)
+        driver.longest_silence = usual
     [(may_write,)] = driver.execute(
         "SELECT has_table_privilege('runs', 'INSERT')"
         " AND current_setting('transaction_read_only') = 'off'"
