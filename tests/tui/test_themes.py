@@ -22,6 +22,7 @@ from runglass.model.status import Status
 from runglass.tui.drawing.icons import RETRY, status_icon
 from runglass.tui.drawing.ink import Abilities, Ink
 from runglass.tui.drawing.plainer import in_ascii
+from runglass.tui.drawing.spans import Span
 from tests.tui.driving import exploring
 from tests.tui.samples import add_failed_sync
 from tests.tui.test_terminal import explorer_in_a_terminal
@@ -73,7 +74,12 @@ def test_five_whole_and_valid_themes_ship():
 def test_shipped_themes_are_readable(name, terminal):
     light = light_of(name, *terminal)
     least = 7 if name == "high-contrast" and terminal[0] > 16 else 4.5
-    pairs = itertools.product(sorted(set(themes.ROLES) - {*GROUNDS, "faint"}), GROUNDS)
+    pairs = [*itertools.product(sorted(set(themes.ROLES) - {*GROUNDS, "faint", "match"}), GROUNDS)]
+    ink = Ink(themes.load(None, name), Abilities(terminal[0]))
+    roles = {Color.parse(colour): role for role, colour in ink.colours.items()}
+    for ground in ("on-background", "on-surface"):
+        [found] = ink.strip([Span("x", "found")], 1, ground)
+        pairs.append((roles[found.style.color], roles[found.style.bgcolor]))
     ratios = {pair: round(contrast(*map(light.get, pair)), 2) for pair in pairs}
     assert {pair: ratio for pair, ratio in ratios.items() if ratio < least} == {}
 

@@ -23,7 +23,7 @@ _GREYS: dict[tuple[int, ...], tuple[int, ...]] = {
 }
 """Each grey of the 256 colours, and the value that Rich turns into it."""
 _LIGHTNESS_SLACK = 4
-_GROUNDS = ("background", "surface", "selection", "faint")
+_GROUNDS = ("background", "surface", "selection", "faint", "match")
 _ALL_COLOURS = 2**24
 
 
@@ -56,13 +56,15 @@ class Ink:
             lean = 0 if role in _GROUNDS else 1 if self._shown.dark else -1
             colours[role] = _nearest_of_256(colours[role], lean)
         self._inverts_selection = colours["selection"] == colours["background"]
+        # A match is dark letters on its colour. It is drawn inverted, so it shows without colour.
+        letters = None if self._shown.dark or self._inverts_selection else colours["text"]
         self._words = {
             **{role: Style(color=colour) for role, colour in colours.items()},
             **{f"on-{role}": Style(bgcolor=colour) for role, colour in colours.items()},
             **{name: Style.parse(name) for name in ("bold", "italic", "underline")},
             "inverse": Style(reverse=True),
             "on-raised": Style(bgcolor=colours["selection"]),
-            "found": Style(color=colours["match"], reverse=True, bold=True),
+            "found": Style(color=colours["match"], bgcolor=letters, reverse=True, bold=True),
             "dragged": Style(color=colours["accent"], reverse=True),
             KEYCAP: Style(color=colours["accent"], bold=True),
             INDENT: Style(),
