@@ -318,6 +318,14 @@ async def test_what_has_expired_is_not_taken_for_a_change(engine, api, settings)
         assert "of run 1 have expired, and were not compared" in shown and " new" not in shown
 
 
+async def test_a_summary_says_that_the_failed_run_has_lost_what_it_would_compare(engine, api):
+    await engine.run(PUSH)
+    api.routes["/in"] = Reply({}, 422)
+    run = await engine.run()
+    await prune_later(engine.store, 2, bodies="1d")
+    assert "of run 2 have expired, and were not compared" in runglass("show", run.id).stdout
+
+
 async def test_the_size_budget_takes_runs_that_stay_for_their_operations(engine, api):
     await engine.run(PUSH)
     plan = await prune_later(engine.store, 31, default="30d", operations="180d", size="1KB")

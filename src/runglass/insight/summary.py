@@ -101,7 +101,7 @@ def _changes(sql: Sql, failure: Failure) -> list[str]:
         Claim(change.text, comparison=None if n else other, call=change.call, line=change.line)
         for n, change in enumerate(likely[:_MAX_CHANGES])
     ] or [Claim("Nothing stands out since the last good run.", comparison=other)]
-    return [*changes, *filter(None, [not_compared(found.other)])]
+    return [*changes, *filter(None, map(not_compared, (found.other, found.run)))]
 
 
 def _problem(sql: Sql, run: Run) -> list[str]:
