@@ -113,6 +113,14 @@ async def test_a_database_that_hangs_holds_up_neither_a_job_nor_its_exit(
     assert (run.status, run.log_lines) == (Status.SUCCESS, 300)
 
 
+def test_migrating_leaves_no_waiting_run_behind(far, link, tmp_path):
+    record_in_outage(far, link)
+    target = tmp_path / "new-home"
+    assert "would lack 1 run" in runglass("migrate", target, expect=1).stderr
+    runglass("ls")
+    assert "verified 1 run" in runglass("migrate", target).stderr
+
+
 async def test_all_of_a_run_waits_masked_and_private_and_serve_stores_it(store, far, link, fleet):
     await fleet.serve()
     link.cut()

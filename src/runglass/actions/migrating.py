@@ -10,7 +10,7 @@ from runglass.config.store_address import OWN_FILE, VARIABLE, StoreAddress
 from runglass.formats import words
 from runglass.model.errors import InputError, RunglassError
 from runglass.runner import moving
-from runglass.store import copying, history, moves, presence, upkeep
+from runglass.store import copying, history, moves, presence, unsent, upkeep
 from runglass.store.database import Store
 from runglass.store.sql import Sql
 from runglass.store.sqlite import files
@@ -29,6 +29,11 @@ def migrate(home: Home, target: str, report: copying.Report) -> str:
         )
         raise InputError(f"The store {source} is of that kind already", f"Give {other}.")
     runs, before, progress = asyncio.run(_state(source, at_rest=True))
+    if waiting := sum(unsent.is_for(source, path) for path in home.unsent_files()):
+        raise RunglassError(
+            f"The copy would lack {words.count(waiting, 'run')} from {home.unsent}",
+            "Any other command stores what waits there, such as runglass ls. Then try again.",
+        )
     if is_url:
         address = StoreAddress.parse(home, target, "The target")
         copying.copy(source, address, report)
