@@ -13,6 +13,9 @@ from runglass.model.errors import InputError
 
 LARGE_BYTES = 2_000_000
 
+_REFUSED = 3
+"""An exit code. A mark in the output would cost a copy of all the rest, and so a frame."""
+
 Work = Literal["pretty", "schema"]
 
 
@@ -31,11 +34,11 @@ def reformatted(work: Work, data: bytes, media_type: str | None = None) -> bytes
         with suppress(BrokenPipeError), process.stdin:
             process.stdin.write(json.dumps([work, media_type]).encode() + b"\n")
             process.stdin.write(data)
-        refusal, result = process.stdout.read(1), process.stdout.read()
+        result = process.stdout.read()
+    if process.returncode == _REFUSED:
+        raise InputError(*json.loads(result))
     if process.returncode:
         raise InputError("Reformatting this was cut short, perhaps for lack of memory")
-    if refusal == b"!":
-        raise InputError(*json.loads(result))
     return result
 
 
@@ -52,10 +55,10 @@ def _do(work: Work, data: bytes, media_type: str | None) -> bytes:
 def _serve() -> None:
     work, media_type = json.loads(sys.stdin.buffer.readline())
     try:
-        answer = b" ", _do(work, sys.stdin.buffer.read(), media_type)
+        sys.stdout.buffer.write(_do(work, sys.stdin.buffer.read(), media_type))
     except InputError as error:
-        answer = b"!", json.dumps([error.message, error.hint]).encode()
-    sys.stdout.buffer.writelines(answer)
+        print(json.dumps([error.message, error.hint]))
+        sys.exit(_REFUSED)
 
 
 if __name__ == "__main__":
