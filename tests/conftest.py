@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import closing
 
 import pytest
@@ -24,6 +25,14 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Keep each test's store in PostgreSQL")
+
+
+def pytest_configure():
+    # Under `nohup` or `&`, the programs that tests signal would inherit "ignore".
+    # A handler that does nothing keeps the suite as deaf, and is not inherited.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_ignore_collect(collection_path, config):
